@@ -1,0 +1,1 @@
+"""Takes a PyTorch model to the formats that are served."""

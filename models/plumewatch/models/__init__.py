@@ -1,0 +1,1 @@
+"""VSF RCNN in PyTorch, and its training."""

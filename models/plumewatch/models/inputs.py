@@ -1,0 +1,43 @@
+"""From grey levels to the planes that the backbone reads. It is part of the model, so export cannot disagree."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+# Keeps a perfectly still, heavily compressed picture from having its rounding errors magnified.
+_NOISE_FLOOR_LEVELS = 0.15
+
+
+def input_shift(clip: Tensor) -> list[Tensor]:
+    """Three planes for each frame: the previous frame, itself and the next, wrapping at the clip's ends."""
+    return [clip.roll(1, 1), clip, clip.roll(-1, 1)]
+
+
+class ChangePlanes(nn.Module):
+    """Each frame's change from the clip's mean, in units of the clip's noise, beside the scene's edges.
+
+    A plume is often 1 to 5 grey levels, and would be lost under the scene in a plain picture.
+    """
+
+    channels = 4
+
+    def forward(self, clip: Tensor) -> Tensor:
+        scene = clip.mean(1, keepdim=True)
+        change = clip - scene
+        change = change - change.mean((2, 3), keepdim=True)
+        # The clamp keeps people and plumes out of the estimate of each row's noise.
+        reach = 3 * _noise(change)
+        change = change - change.clamp(-reach, reach).mean(3, keepdim=True)
+        noise = _noise(change)
+        # Shake and shimmer change a picture in proportion to its edges, and gas does not.
+        smooth = functional.avg_pool2d(functional.pad(scene, (1, 1, 1, 1), mode="replicate"), 2, 1)
+        across, down = smooth[..., 1:, 1:] - smooth[..., :-1, :-1], smooth[..., 1:, :-1] - smooth[..., :-1, 1:]
+        edges = torch.log1p((across.abs() + down.abs()) / (4 * noise)) - 1
+        scaled = change / (1.5 * noise)
+        compressed = scaled * torch.rsqrt(1 + scaled.abs()) * torch.rsqrt(1 + scaled.abs() / 50)
+        return torch.stack([*input_shift(compressed), edges.expand_as(clip)], -1).flatten(0, 1).permute(0, 3, 1, 2)
+
+
+def _noise(change: Tensor) -> Tensor:
+    """A geometric mean, which moving things hardly raise."""
+    return (change[:, :, ::3, ::3].abs() + _NOISE_FLOOR_LEVELS).log().mean((1, 2, 3), keepdim=True).exp()

@@ -1,0 +1,45 @@
+"""What a detector found in one clip."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+
+# x1, y1, x2, y2 as fractions of the picture, so that a box keeps its place when a camera changes size.
+Box = tuple[float, float, float, float]
+
+_SAME_PLUME_OVERLAP = 0.6
+
+
+def area(box: Box) -> float:
+    return max(0.0, box[2] - box[0]) * max(0.0, box[3] - box[1])
+
+
+def overlap(a: Box, b: Box) -> float:
+    """The share of the smaller box that the other covers. A plume's box swells and shrinks too much for IoU."""
+    shared = area((max(a[0], b[0]), max(a[1], b[1]), min(a[2], b[2]), min(a[3], b[3])))
+    return shared and shared / min(area(a), area(b))
+
+
+def in_pixels(box: Box, size: tuple[int, int]) -> Box:
+    width, height = size
+    return round(box[0] * width, 1), round(box[1] * height, 1), round(box[2] * width, 1), round(box[3] * height, 1)
+
+
+@dataclass(frozen=True)
+class Detection:
+    box: Box
+    score: float
+
+
+def distinct_detections(scores: Floats, xyxy: Floats, size: tuple[int, int]) -> list[Detection]:
+    """A model's boxes for one clip, best first, with one for each plume."""
+    kept: list[Detection] = []
+    boxes = (xyxy / np.tile(size, 2)).clip(0, 1).tolist()
+    for score, (x1, y1, x2, y2) in sorted(zip(scores.tolist(), boxes, strict=True), reverse=True):
+        box = (x1, y1, x2, y2)
+        if area(box) and all(overlap(box, better.box) < _SAME_PLUME_OVERLAP for better in kept):
+            kept.append(Detection(box, score))
+    return kept

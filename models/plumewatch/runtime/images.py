@@ -1,0 +1,17 @@
+"""Pictures as the detector takes them."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+# Grey levels from 0 to 255, as uint8 or float32.
+Image = NDArray[Any]
+
+CLIP_FRAMES = 8
+
+
+def resized(image: Image, width: int, height: int) -> Image:
+    """Average down in float32, which keeps the fractions of a grey level that a faint plume lives in."""
+    return cv2.resize(image.astype(np.float32, copy=False), (width, height), interpolation=cv2.INTER_AREA)

@@ -1,0 +1,1 @@
+"""Simulated thermal video: plumes, distractors and camera faults, in NumPy and OpenCV."""
