@@ -57,7 +57,7 @@ class PooledFusion(nn.Module):
         self.blend = conv_block(channels, channels)
 
     def forward(self, stages: list[Tensor]) -> Tensor:
-        fine, coarse = (stage.permute(0, 2, 3, 1).unflatten(0, (-1, CLIP_FRAMES)) for stage in stages)
+        fine, coarse = (torch.unflatten(stage.permute(0, 2, 3, 1), 0, (-1, CLIP_FRAMES)) for stage in stages)
         pooled = torch.cat([coarse.mean(1), coarse.amax(1), coarse[:, -1]], -1)
         levels = [self.fine(fine.mean(1).permute(0, 3, 1, 2)) + self.coarse(pooled.permute(0, 3, 1, 2))]
         for down in self.down:

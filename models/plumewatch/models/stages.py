@@ -51,7 +51,7 @@ def roi_align(features: Tensor, xyxy: Tensor, stride: int, bins: int) -> Tensor:
         (xyxy[..., axis, None] + (xyxy[..., axis + 2, None] - xyxy[..., axis, None]) * steps) * 2 / (size * stride) - 1
         for axis, size in enumerate(features.shape[:1:-1])
     )
-    grid = torch.stack(torch.broadcast_tensors(xs[..., None, :], ys[..., None]), -1).flatten(2, 3)
+    grid = torch.stack([xs.repeat(1, 1, bins), ys[..., None].expand(-1, -1, -1, bins).flatten(2)], -1)
     return functional.grid_sample(features.float(), grid, align_corners=False).transpose(1, 2).flatten(2)
 
 

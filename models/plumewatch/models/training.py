@@ -1,5 +1,6 @@
 """Train the compact detector on simulated plumes over simulated and real gas-free backgrounds."""
 
+import os
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from fnmatch import fnmatch
@@ -42,11 +43,14 @@ def train(
     footage_folder: Path | None,
     out: Path,
     device_name: str,
-    workers: int,
+    workers: int | None,
     report: Callable[[int, float], None],
 ) -> Manifest:
     """Write a model into `out`, going on from the checkpoint there if there is one. `report` gets each step's loss."""
-    device = _device(device_name)
+    device, cores = _device(device_name), os.cpu_count() or 1
+    if workers is None:
+        workers = cores - 1 if device.type == "cuda" else (cores + 2) // 4
+    torch.set_num_threads(max(1, cores - workers))
     used, held_out = _split(footage_files(footage_folder) if footage_folder else [], recipe.hold_out)
     torch.manual_seed(recipe.seed)
     model = _channels_last(compact().to(device))
@@ -130,7 +134,7 @@ def _device(name: str) -> torch.device:
 def _has_fast_bfloat16(device: torch.device) -> bool:
     """Where it is emulated, as on AVX2, it is many times slower than float32."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 

@@ -41,7 +41,7 @@ class VoxelShiftField(nn.Module):
         self.gate = nn.Sequential(nn.Conv1d(channels, channels, 3, padding=1, bias=False), nn.BatchNorm1d(channels))
 
     def forward(self, frames: Tensor) -> Tensor:
-        clip = frames.unflatten(0, (-1, CLIP_FRAMES)).transpose(1, 2)
+        clip = torch.unflatten(frames, 0, (-1, CLIP_FRAMES)).transpose(1, 2)
         shifted = voxel_shift(clip, self.offsets(clip) + self.offset_bias)
-        gate = 2 * torch.sigmoid(self.gate((shifted - clip).mean((3, 4)))) - 1
+        gate: Tensor = 2 * torch.sigmoid(self.gate((shifted - clip).mean((3, 4)))) - 1
         return (shifted + gate[..., None, None] * clip).transpose(1, 2).flatten(0, 1)

@@ -62,7 +62,7 @@ def labelled_clip(rng: Generator, shape: Shape, spacing_s: float, footage: Foota
         # Trying stronger leaks on the same stage keeps busy scenes from being mostly gas-free.
         for least_contrast in (1, 4):
             leaks = [_visible_leak(rng, stage, times, least_contrast) for _ in range(count)]
-            layers = [*(visible.leak for visible in leaks), *stage.after_gas]
+            layers: list[Layer] = [*(visible.leak for visible in leaks), *stage.after_gas]
             frames = [
                 camera.quantised(layered(image, layers, t)) for image, t in zip(stage.backdrops, times, strict=True)
             ]
@@ -126,8 +126,8 @@ def _visible_leak(rng: Generator, stage: _Stage, times: list[float], least_contr
     depth = min(3.0, floor * log_uniform(rng, least_contrast, 15) / max(float(stir), 1e-6))
     change = seen_through_gas(backdrop, gas_level, density * depth) - backdrop
 
-    recent = np.tensordot(np.linspace(0.3, 1.7, CLIP_FRAMES, dtype=np.float32), np.abs(change), 1) / CLIP_FRAMES
-    recent = cv2.GaussianBlur(recent, (0, 0), 1.5)
+    weighted = np.tensordot(np.linspace(0.3, 1.7, CLIP_FRAMES, dtype=np.float32), np.abs(change), 1) / CLIP_FRAMES
+    recent = cv2.GaussianBlur(weighted, (0, 0), 1.5)
     peak = float(recent.max())
     mask = recent > np.clip(0.8 * floor, 0.07 * peak, 0.3 * peak)
     change -= change.mean(0)

@@ -69,9 +69,10 @@ class Plume:
         def profiles(axis: int, size: int) -> Image:
             distances = ((np.arange(size) - centres[:, axis, None]) / radii[:, None]).astype(np.float32)
             # The cap keeps the tails clear of denormal numbers, which are very slow.
-            return np.exp(-0.5 * np.minimum(distances * distances, 50))
+            return np.asarray(np.exp(-0.5 * np.minimum(distances * distances, 50)))
 
-        return (profiles(1, self._shape[0]).T * masses.astype(np.float32)) @ profiles(0, self._shape[1])
+        rows: Image = profiles(1, self._shape[0]).T * masses.astype(np.float32)
+        return rows @ profiles(0, self._shape[1])
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,10 @@ class Exposure:
         black, white = self.band.radiance(self.black_k), self.band.radiance(self.white_k)
         return 255 * (self.band.radiance(kelvin) - black) / (white - black)
 
+    def kelvin(self, level: float) -> float:
+        temperatures = np.linspace(self.black_k, self.white_k, 32).tolist()
+        return float(np.interp(level, [self.level(kelvin) for kelvin in temperatures], temperatures))
+
 
 def seen_through_gas(background: Image, gas_level: float, optical_depth: Image) -> Image:
     """Beer-Lambert: the gas hides some of the background's radiance and emits its own in its place."""

@@ -68,7 +68,7 @@ class Wander:
         return float(np.sin(time_s * self._rates + self._phases) @ self._weights)
 
     def integral(self, times_s: NDArray[Any]) -> NDArray[Any]:
-        return -np.cos(times_s[:, None] * self._rates + self._phases) @ (self._weights / self._rates)
+        return np.asarray(-np.cos(times_s[:, None] * self._rates + self._phases) @ (self._weights / self._rates))
 
 
 @cache
@@ -77,7 +77,7 @@ def _noise_tile(slope: float) -> Image:
     frequency = np.hypot(*np.meshgrid(np.fft.fftfreq(_TILE), np.fft.fftfreq(_TILE))) * _TILE_CELL
     spectrum = np.fft.fft2(np.random.default_rng(0).standard_normal((_TILE, _TILE)))
     tile = np.fft.ifft2(spectrum * (1 + (frequency * 3) ** 2) ** (-slope / 2)).real
-    return ((tile - tile.mean()) / tile.std()).astype(np.float32)
+    return np.asarray((tile - tile.mean()) / tile.std(), np.float32)
 
 
 class Churn:

@@ -1,0 +1,106 @@
+"""From detections that come and go to one alarm for each leak."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from plumewatch.runtime.detections import Box, Detection, overlap
+
+# Results further apart than this say nothing about the time between them.
+LONGEST_GAP_S = 2.5
+_AFTER_GAP_S = 0.5
+_SAME_PLACE_OVERLAP = 0.3
+# A leak stays where it is. A box that follows slowly sheds things that walk.
+_FOLLOW_S = 4.0
+# A standing alarm takes in gas this near, as a share of the picture, since the wind swings a plume about its source.
+_REACH = 0.08
+_HOLDING_SHARE_OF_THRESHOLD = 0.7
+# A plume that shows for a quarter of the time holds its alarm.
+_HOLDING_WEIGHT = 3
+
+
+@dataclass(frozen=True)
+class TrackingRules:
+    threshold: float
+    on_delay_s: float = 4.0
+    off_delay_s: float = 30.0
+
+
+@dataclass(eq=False)
+class Track:
+    """A place where gas has been seen. `raised_box` is set once it alarms."""
+
+    box: Box
+    score: float
+    raised_box: Box | None = None
+    seen_s: float = 0.0
+    evidence_s: float = 0.0
+    absence_s: float = 0.0
+
+    def follow(self, detection: Detection, elapsed_s: float) -> None:
+        self.seen_s += elapsed_s
+        share = elapsed_s / min(self.seen_s, _FOLLOW_S)
+        x1, y1, x2, y2 = (old + (new - old) * share for old, new in zip(self.box, detection.box, strict=True))
+        self.box, self.score = (x1, y1, x2, y2), self.score + (detection.score - self.score) * share
+
+    def explains(self, box: Box) -> bool:
+        if self.raised_box is None:
+            return overlap(self.box, box) >= _SAME_PLACE_OVERLAP
+        near = (box[0] - _REACH, box[1] - _REACH, box[2] + _REACH, box[3] + _REACH)
+        return overlap(self.box, near) > 0 or overlap(self.raised_box, near) > 0
+
+    def fit(self, box: Box) -> tuple[bool, float]:
+        return self.raised_box is not None, overlap(self.box, box)
+
+
+class LeakTracker:
+    """One camera's leaks. Its timers count judged time only, so a blind camera neither raises nor clears."""
+
+    def __init__(self, rules: TrackingRules, standing: Iterable[Track] = ()) -> None:
+        self._rules, self._tracks = rules, list(standing)
+        self._last_s, self._judged_s = float("-inf"), 0.0
+        self.could_have_alarmed = False
+
+    def update(self, time_s: float, clip_span_s: float, detections: list[Detection]) -> tuple[list[Track], list[Track]]:
+        """Take one clip's detections, best first. Returns the tracks that it raised and those that it cleared."""
+        elapsed_s = time_s - self._last_s if 0 < time_s - self._last_s <= LONGEST_GAP_S else _AFTER_GAP_S
+        self._last_s = time_s
+        seen = self._match(detections)
+        # One passing event shows in every clip that holds it, so an alarm must outlast a clip.
+        on_delay_s = max(self._rules.on_delay_s, clip_span_s + min(elapsed_s, _AFTER_GAP_S))
+        self._judged_s += elapsed_s
+        self.could_have_alarmed |= self._judged_s >= on_delay_s
+        raised: list[Track] = []
+        cleared: list[Track] = []
+        for track in list(self._tracks):
+            if track in seen:
+                track.follow(seen[track], elapsed_s)
+            if track.raised_box is not None:
+                track.absence_s = max(0, track.absence_s + elapsed_s * (-_HOLDING_WEIGHT if track in seen else 1))
+                if track.absence_s >= self._rules.off_delay_s:
+                    cleared.append(track)
+                    self._tracks.remove(track)
+                continue
+            track.evidence_s += elapsed_s if track in seen else -elapsed_s
+            if track.evidence_s <= 0 or any(other.explains(track.box) for other in raised):
+                self._tracks.remove(track)
+            elif track.evidence_s >= on_delay_s:
+                track.raised_box = track.box
+                raised.append(track)
+        return raised, cleared
+
+    def _match(self, detections: list[Detection]) -> dict[Track, Detection]:
+        seen: dict[Track, Detection] = {}
+        for detection in detections:
+            strong = detection.score >= self._rules.threshold
+            holding = detection.score >= self._rules.threshold * _HOLDING_SHARE_OF_THRESHOLD
+            candidates = [
+                track
+                for track in self._tracks
+                if (holding if track.raised_box else strong) and track.explains(detection.box)
+            ]
+            if candidates:
+                seen.setdefault(max(candidates, key=lambda track: track.fit(detection.box)), detection)
+            elif strong:
+                self._tracks.append(Track(detection.box, detection.score))
+                seen[self._tracks[-1]] = detection
+        return seen

@@ -1,0 +1,40 @@
+"""The `plumewatch` command."""
+
+import os
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from plumewatch.cli import model, scan, service, simulate, tokens
+from plumewatch.runtime.errors import UserError
+
+# Plain tracebacks never show local variables, which can hold a camera's password.
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (service.demo, service.serve, service.check, scan.scan, simulate.simulate, model.train, model.export):
+    app.command()(command)
+app.add_typer(tokens.app, name="token")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(version("plumewatch"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Leak alarms from gas-imaging cameras."""
+
+
+def main() -> None:
+    # Pictures are small, so these libraries' thread pools would only spin and fight the other cameras.
+    for variable in ("OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
+        os.environ.setdefault(variable, "1")
+    try:
+        app()
+    except UserError as error:
+        sys.exit(f"plumewatch: {error}")

@@ -1,0 +1,87 @@
+"""Commands that watch cameras."""
+
+import logging
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from plumewatch.cli.common import load_backend
+
+ConfigArgument = Annotated[Path, typer.Argument(metavar="CONFIG", help="A YAML config file.")]
+
+_DEMO_SEEDS = {"north-flange": 3, "compressor": 11, "tank-farm": 14}
+_DEMO_LEAKING, _DEMO_LEAK_S = "north-flange", 8
+_CHECKS_AT_ONCE = 32
+
+
+def _log_to_stderr() -> None:
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%Y-%m-%dT%H:%M:%S%z")
+    logging.getLogger("plumewatch").setLevel(logging.INFO)
+
+
+def serve(config_path: ConfigArgument) -> None:
+    """Watch the cameras of a config file, and serve their alarms."""
+    from plumewatch.service.access import Access
+    from plumewatch.service.config_file import load_config
+    from plumewatch.service.web import server
+
+    def started(address: str, access: Access) -> None:
+        print(f"Watching {len(config.cameras)} camera(s). Listening on {address}", flush=True)
+        if not access.token_holders():
+            print(f"To get in, run: plumewatch token create NAME --role operator --config {config_path}", flush=True)
+
+    config = load_config(config_path)
+    _log_to_stderr()
+    server.serve(config, load_backend(config.model), started)
+
+
+def check(config_path: ConfigArgument) -> None:
+    """Validate a config file and its model, and try each camera."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    from plumewatch.alarms.sight import Reason
+    from plumewatch.service.check import try_camera
+    from plumewatch.service.config_file import load_config
+
+    config = load_config(config_path)
+    manifest, failed = load_backend(config.model).manifest, False
+    print("The config and the model are valid.", flush=True)
+    with ThreadPoolExecutor(_CHECKS_AT_ONCE) as pool:
+        trials = pool.map(lambda camera: try_camera(camera.source, manifest), config.cameras)
+        for camera, trial in zip(config.cameras, trials, strict=True):
+            if trial.reason is Reason.OK:
+                print(f"{camera.name}: ok, {trial.size[0]}x{trial.size[1]} at {trial.fps:.0f} fps", flush=True)
+            else:
+                print(f"{camera.name}: FAILED, {trial.reason}. {trial.reason.detail}", flush=True)
+                failed = True
+    raise typer.Exit(failed)
+
+
+def demo(
+    port: Annotated[int, typer.Option(min=0, max=65535, help="The web server's port. 0 takes any free one.")] = 0,
+) -> None:
+    """Run the whole service on simulated RTSP cameras, one of which starts to leak."""
+    from plumewatch.service.access import Access, Role, User
+    from plumewatch.service.config import Config
+    from plumewatch.service.demo.rtsp_server import rtsp_server
+    from plumewatch.service.web import server
+    from plumewatch.simulator.video import Scenario, SimulatedCamera
+
+    def started(address: str, access: Access) -> None:
+        user = User("demo", Role.OPERATOR)
+        print(f"Open this one-time address in a browser:\n\n    {address}/signin?code={access.create_link(user)}\n")
+        print(f"Token for the API and /metrics: {access.create_token(user)}")
+        print(f"{_DEMO_LEAKING} starts to leak in {_DEMO_LEAK_S} s. Press Ctrl+C to stop.", flush=True)
+
+    backend = load_backend(None)
+    cameras = {
+        name: SimulatedCamera(Scenario(seed, leak_from_s=_DEMO_LEAK_S) if name == _DEMO_LEAKING else Scenario(seed))
+        for name, seed in _DEMO_SEEDS.items()
+    }
+    _log_to_stderr()
+    with tempfile.TemporaryDirectory(prefix="plumewatch-demo-") as data_dir, rtsp_server(cameras) as rtsp:
+        settings = [{"name": name, "url": f"{rtsp}/{name}", "band": "mwir"} for name in cameras]
+        config = Config.model_validate({"listen": f"127.0.0.1:{port}", "data_dir": data_dir, "cameras": settings})
+        server.serve(config, backend, started)

@@ -1,0 +1,1 @@
+"""The running service, and the scan of recordings through the same pipeline."""

@@ -1,0 +1,36 @@
+"""One queue of clips for all cameras, in front of the detector."""
+
+import itertools
+import threading
+from dataclasses import dataclass
+
+from plumewatch.service.ingest.clips import Clip
+
+
+@dataclass(frozen=True)
+class Job:
+    camera: str
+    clip: Clip
+    captured_s: float
+
+
+class Batcher:
+    """Holds one clip for each camera. A newer clip takes over the older one's turn, so overload is shared evenly."""
+
+    def __init__(self) -> None:
+        self._waiting: dict[str, Job] = {}
+        self._changed = threading.Condition()
+
+    def put(self, job: Job) -> bool:
+        """Returns whether an unjudged clip was dropped to make room."""
+        with self._changed:
+            dropped = job.camera in self._waiting
+            self._waiting[job.camera] = job
+            self._changed.notify()
+        return dropped
+
+    def take(self, most: int, timeout_s: float) -> list[Job]:
+        """The clips that have waited longest. It never holds one back to fill a batch: batches grow with the load."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._waiting, timeout_s)
+            return [self._waiting.pop(camera) for camera in list(itertools.islice(self._waiting, most))]

@@ -1,0 +1,33 @@
+"""Tries a camera once, as the service would use it."""
+
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+
+from plumewatch.alarms.sight import Reason
+from plumewatch.runtime.manifest import Manifest
+from plumewatch.service.ingest.clips import ClipMaker
+from plumewatch.service.ingest.reader import StreamError, live_frames
+
+_PATIENCE_S = 15
+
+
+@dataclass(frozen=True)
+class Trial:
+    reason: Reason
+    size: tuple[int, int] = (0, 0)
+    fps: float = 0
+
+
+def try_camera(source: Path | str, manifest: Manifest) -> Trial:
+    """A camera passes when it gives one clip that is fit to judge."""
+    maker = ClipMaker(manifest)
+    try:
+        for frame, _ in live_frames(source, threading.Event()):
+            if clip := maker.offer(frame):
+                return Trial(Reason.OK, clip.size, frame.index / frame.time_s)
+            if frame.time_s > _PATIENCE_S:
+                break
+    except StreamError as error:
+        return Trial(error.reason)
+    return Trial(maker.trouble or Reason.DOWN)

@@ -1,0 +1,126 @@
+"""Reads a config file. Its errors give the line and the fix, and never quote a value, which may be a password."""
+
+import difflib
+import re
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
+from ruamel.yaml.reader import ReaderError
+
+from plumewatch.runtime.errors import UserError
+from plumewatch.service.config import AlarmConfig, CameraConfig, Config, SiteConfig
+
+_MOST_BYTES = 1_000_000
+_MOST_VALUES = 50_000
+_DEEPEST = 8
+_SECTIONS: dict[object, type[BaseModel]] = {"alarms": AlarmConfig, "cameras": CameraConfig}
+
+Model = TypeVar("Model", bound=BaseModel)
+Place = tuple[str | int, ...]
+
+
+def load_config(path: Path) -> Config:
+    return _Document(path).validated(Config)
+
+
+def load_data_dir(path: Path) -> Path:
+    """Passes over the cameras, whose passwords may be in the service's environment alone."""
+    document = _Document(path)
+    if isinstance(document.values, dict):
+        document.values.pop("cameras", None)
+    return document.validated(SiteConfig).data_dir
+
+
+class _Document:
+    """Plain values with their lines. Scalars stay text, so that a password of 0123 or a camera named no is kept."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._lines: dict[Place, int] = {(): 1}
+        self._values_read = 0
+        root = self._composed()
+        self.values = {} if root is None else self._plain(root, ())
+
+    def validated(self, model: type[Model]) -> Model:
+        try:
+            return model.model_validate(self.values, context=self._path.absolute().parent)
+        except ValidationError as invalid:
+            # A misspelt key also shows as a missing one, and is the better thing to report.
+            error = min(invalid.errors(), key=lambda error: error["type"] != "extra_forbidden")
+            raise self.error(error["loc"], _explained(error)) from None
+
+    def error(self, place: Place, problem: str) -> UserError:
+        line = next(self._lines[place[:end]] for end in range(len(place), -1, -1) if place[:end] in self._lines)
+        # A key is shown only up to its first odd character, in case it is `password:secret` without its space.
+        name = "".join(f"[{part}]" if isinstance(part, int) else "." + re.split(r"[^\w-]", part)[0] for part in place)
+        return UserError(f"{self._path}, line {line}: {name.lstrip('.') or 'the file'}: {problem}.")
+
+    def _composed(self) -> Node | None:
+        try:
+            with self._path.open("rb") as file:
+                content = file.read(_MOST_BYTES + 1)
+            if len(content) > _MOST_BYTES:
+                raise UserError(f"{self._path}: over the limit of 1 MB. Check that this is the config file.")
+            root: Node | None = YAML(typ="safe", pure=True).compose(content)
+        except OSError as error:
+            raise UserError(f"{self._path}: {error.strerror}. Give the path of a YAML config file.") from None
+        except ReaderError as error:
+            raise UserError(f"{self._path}: not UTF-8 text, at position {error.position}. Save it as UTF-8.") from None
+        except RecursionError:
+            raise UserError(f"{self._path}: nested too deeply. Check that this is the config file.") from None
+        except MarkedYAMLError as error:
+            unfinished = error.context_mark and re.search("quoted|simple key|flow", error.context or "")
+            line = (error.context_mark if unfinished else error.problem_mark).line + 1
+            raise UserError(
+                f"{self._path}, line {line}: not valid YAML. Indent with spaces, not tabs, and line up the keys. "
+                "Put a space after each colon, and 'single quotes' round a value with \\ or other signs in it."
+            ) from None
+        return root
+
+    def _plain(self, node: Node, place: Place) -> object:
+        self._lines.setdefault(place, node.start_mark.line + 1)
+        self._values_read += 1
+        if self._values_read > _MOST_VALUES or len(place) > _DEEPEST:
+            raise self.error(place[:3], f"over {_MOST_VALUES} values or {_DEEPEST} levels. Check its aliases")
+        if not str(node.tag).startswith("tag:yaml.org") or (isinstance(node, ScalarNode) and not node.value):
+            raise self.error(place, "has no value. Give one, in 'single quotes' if it starts with a sign, or remove it")
+        if isinstance(node, SequenceNode):
+            return [self._plain(item, (*place, index)) for index, item in enumerate(node.value)]
+        if isinstance(node, MappingNode):
+            return self._mapping(node, place)
+        return None if node.tag == "tag:yaml.org,2002:null" else node.value
+
+    def _mapping(self, node: MappingNode, place: Place) -> dict[str, object]:
+        values: dict[str, object] = {}
+        for key_node, value_node in node.value:
+            key = key_node.value if isinstance(key_node, ScalarNode) else "?"
+            self._lines[(*place, key)] = key_node.start_mark.line + 1
+            if key in values:
+                raise self.error((*place, key), "is given twice. Remove one, or start a new camera with a dash")
+            values[key] = self._plain(value_node, (*place, key))
+        merged = values.get("<<")
+        if isinstance(merged, dict):
+            del values["<<"]
+            return merged | values
+        return values
+
+
+def _explained(error: ErrorDetails) -> str:
+    place = error["loc"]
+    match error["type"]:
+        case "extra_forbidden":
+            known = list((_SECTIONS[place[0]] if len(place) > 1 else Config).model_fields)
+            nearest = difflib.get_close_matches(str(place[-1]).lower(), known, 1)
+            return f"is not a setting. Write `{nearest[0]}`" if nearest else f"is not a setting. Use {', '.join(known)}"
+        case "missing":
+            return "is missing. Add it"
+        case "model_type":
+            return "must be lines of `key: value`, with a space after each colon"
+        case "list_type":
+            return "must be a list. Start each camera with a dash, as in `- name: north-flange`"
+    return error["msg"].removeprefix("Value error, ").replace("Input should", "must").replace("List should", "must")

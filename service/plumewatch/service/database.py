@@ -1,0 +1,23 @@
+"""Opens the SQLite files of the data folder."""
+
+import sqlite3
+from collections.abc import Sequence
+from pathlib import Path
+
+from plumewatch.runtime.errors import UserError
+
+
+def open_database(path: Path, migrations: Sequence[str]) -> sqlite3.Connection:
+    """Open `path` so that a commit survives a power cut, and run the migrations that it has not had."""
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        database = sqlite3.connect(path, check_same_thread=False)
+        (version,) = database.execute("PRAGMA user_version").fetchone()
+        if version > len(migrations):
+            raise UserError(f"{path}: written by a newer plumewatch. Upgrade, or set another data_dir.")
+        database.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL")
+        for number, script in enumerate(migrations[version:], version + 1):
+            database.executescript(f"BEGIN IMMEDIATE; {script}; PRAGMA user_version = {number}; COMMIT")
+    except (OSError, sqlite3.Error) as error:
+        raise UserError(f"{path}: {error}. Check that data_dir is writable and the file is intact.") from None
+    return database

@@ -1,0 +1,1 @@
+"""Simulated cameras, served over RTSP."""

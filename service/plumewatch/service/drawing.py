@@ -1,0 +1,31 @@
+"""Draws results on a picture, for the live page and annotated video."""
+
+from collections.abc import Iterable
+
+import cv2
+import numpy as np
+
+from plumewatch.runtime.detections import Box, Detection, in_pixels
+from plumewatch.runtime.images import Image
+
+_AMBER, _RED, _WHITE = (0, 190, 255), (40, 40, 230), (255, 255, 255)
+
+
+def annotated(grey: Image, detections: Iterable[Detection], alarms: Iterable[Box] = (), caption: str = "") -> Image:
+    """A BGR picture with detections in amber and standing alarms in red."""
+    picture = cv2.cvtColor(grey.clip(0, 255).astype(np.uint8), cv2.COLOR_GRAY2BGR)
+    height, width = grey.shape
+    scale = max(1, width // 320)
+
+    def label(text: str, x: int, y: int, colour: tuple[int, int, int]) -> None:
+        cv2.putText(picture, text, (x, y), cv2.FONT_HERSHEY_SIMPLEX, 0.45 * scale, colour, scale, cv2.LINE_AA)
+
+    marks = [(found.box, f"{found.score:.2f}", _AMBER, False) for found in detections]
+    for box, text, colour, is_alarm in [*marks, *((box, "LEAK", _RED, True) for box in alarms)]:
+        x1, y1, x2, y2 = map(int, in_pixels(box, (width, height)))
+        cv2.rectangle(picture, (x1, y1), (x2, y2), colour, scale * (1 + is_alarm))
+        label(text, x1 + 3, y2 - 4 if is_alarm else y1 + 12 * scale, colour)
+    if caption:
+        picture[-18 * scale :] = 0
+        label(caption, 4, height - 5 * scale, _WHITE)
+    return picture

@@ -1,0 +1,92 @@
+"""A camera's ring buffer: picks frames at the model's spacing and hands out unbroken clips."""
+
+import math
+import statistics
+from collections import deque
+from dataclasses import dataclass
+
+from plumewatch.alarms.sight import Reason
+from plumewatch.runtime.images import CLIP_FRAMES, Image, resized
+from plumewatch.runtime.manifest import Manifest
+from plumewatch.service.ingest.frames import Frame
+from plumewatch.service.ingest.picture_health import PictureHealth
+
+# A little under half a second, so that every camera is judged at least twice a second.
+_CLIP_PERIOD_S = 0.48
+_LONGEST_FRAME_INTERVAL_S = 2.0
+# A clip may miss one of its frames, and no more.
+_LONGEST_GAP_SPACINGS = 2.7
+_ROUNDING_S = 1e-3
+
+
+@dataclass(frozen=True)
+class Clip:
+    """`index`, `time_s` and `size` are those of the last frame, as the camera sent it."""
+
+    frames: tuple[Image, ...]
+    index: int
+    time_s: float
+    span_s: float
+    size: tuple[int, int]
+
+
+class ClipMaker:
+    """Takes every frame of one connection. `trouble` says why no clips are coming, and is None while they are."""
+
+    def __init__(self, manifest: Manifest) -> None:
+        self.trouble: Reason | None = Reason.STARTING
+        self.picture: Image | None = None
+        self._manifest, self._health = manifest, PictureHealth()
+        self._ring: deque[tuple[float, Image]] = deque(maxlen=CLIP_FRAMES)
+        self._intervals: deque[float] = deque(maxlen=9)
+        self._frame_s = self._sampled_s = self._clip_due_s = -math.inf
+
+    def offer(self, frame: Frame) -> Clip | None:
+        if frame.index:
+            self._intervals.append(frame.time_s - self._frame_s)
+        self._frame_s = frame.time_s
+        if frame.grey is None:
+            self._restart(Reason.DAMAGED)
+            return None
+        interval_s = statistics.median_low(self._intervals or [0.0])
+        if frame.time_s - self._sampled_s < self._manifest.frame_spacing_s - interval_s / 2 - _ROUNDING_S:
+            return None
+        self._sampled_s = frame.time_s
+        if not self._keep(frame.grey(), frame.time_s, interval_s) or frame.time_s < self._clip_due_s - _ROUNDING_S:
+            return None
+        self._clip_due_s = max(self._clip_due_s, frame.time_s - _CLIP_PERIOD_S / 2) + _CLIP_PERIOD_S
+        assert self.picture is not None
+        height, width = self.picture.shape
+        frames = tuple(image for _, image in self._ring)
+        return Clip(frames, frame.index, frame.time_s, frame.time_s - self._ring[0][0], (width, height))
+
+    def _keep(self, picture: Image, time_s: float, interval_s: float) -> bool:
+        """Put a picture in the ring if it is fit to judge. Returns whether it completed a clip."""
+        resized_stream = self.picture is not None and self.picture.shape != picture.shape
+        self.picture = picture
+        image = resized(picture, self._manifest.input_width, self._manifest.input_height)
+        self._health.look(image, time_s)
+        longest_gap_s = _LONGEST_GAP_SPACINGS * max(self._manifest.frame_spacing_s, interval_s)
+        broken = not self._ring or time_s - self._ring[-1][0] > longest_gap_s
+        if self._health.blank:
+            self._restart(Reason.BLANK)
+        elif interval_s > _LONGEST_FRAME_INTERVAL_S:
+            self._restart(Reason.TOO_FEW_FRAMES)
+        elif self._health.frozen:
+            if broken:
+                self._restart(Reason.FROZEN)
+        else:
+            if broken or resized_stream:
+                # Until a clip is whole again, the cause of the break says more than "starting" does.
+                self._restart(self.trouble or Reason.STARTING)
+            self._ring.append((time_s, image))
+            if len(self._ring) == CLIP_FRAMES:
+                self.trouble = None
+                return True
+            if len(self._ring) > 2:
+                self.trouble = Reason.STARTING
+        return False
+
+    def _restart(self, reason: Reason) -> None:
+        self._ring.clear()
+        self.trouble = reason

@@ -1,0 +1,103 @@
+"""Decodes a file or a stream into timed grey frames."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import av
+import numpy as np
+from av.container import InputContainer
+from av.video.reformatter import VideoReformatter
+
+from plumewatch.runtime.images import Image
+
+_OPEN_TIMEOUT_S, _READ_TIMEOUT_S = 10.0, 5.0
+_STREAM_OPTIONS = {
+    "rtsp_transport": "tcp",
+    "allowed_media_types": "video",
+    # By default FFmpeg reads many frames to guess the rate, which takes a slow camera past the time-out.
+    "fpsprobesize": "0",
+    "analyzeduration": "500000",
+}
+_LONGEST_BELIEVABLE_STEP_S = 10.0
+
+
+@dataclass(frozen=True)
+class Frame:
+    """`grey` converts on demand, since most frames are in no clip. It is None for a damaged frame."""
+
+    index: int
+    time_s: float
+    grey: Callable[[], Image] | None
+
+
+def open_video(source: Path | str) -> InputContainer:
+    """Open a file or a URL. FFmpeg's exceptions hold the URL with its password, so never show them."""
+    if isinstance(source, Path):
+        # An absolute path keeps a name with a colon from being read as a protocol.
+        container = av.open(str(source.absolute()), metadata_errors="replace")
+    else:
+        timeout = (_OPEN_TIMEOUT_S, _READ_TIMEOUT_S)
+        container = av.open(source, container_options=_STREAM_OPTIONS, timeout=timeout, metadata_errors="replace")
+    return container
+
+
+def decoded_frames(container: InputContainer, fps: float | None = None, by_arrival: bool = False) -> Iterator[Frame]:
+    """The first video track, with times that start at 0 and always rise, whatever its timestamps do.
+
+    `fps` overrides the timestamps. So does `by_arrival`, for streams that have none, such as HTTP MJPEG.
+    """
+    to_grey, time_s, step_s = _GreyConverter(), 0.0, 1 / (fps or frame_rate(container))
+    previous: float | None = None
+    for index, (picture, intact) in enumerate(_pictures(container)):
+        stamp = time.monotonic() if by_arrival else None if fps or picture is None else picture.time
+        if stamp is not None and previous is not None and 0 < stamp - previous <= _LONGEST_BELIEVABLE_STEP_S:
+            step_s = stamp - previous
+        time_s, previous = time_s + step_s * bool(index), stamp
+        yield Frame(index, time_s, partial(to_grey, picture) if picture and intact else None)
+
+
+def frame_rate(container: InputContainer) -> float:
+    stream = container.streams.video[0]
+    return float(stream.average_rate or stream.guessed_rate or 25)
+
+
+def _pictures(container: InputContainer) -> Iterator[tuple[av.VideoFrame | None, bool]]:
+    """Each picture and whether it is intact. Damage smears into the frames that follow, up to a key frame."""
+    stream = container.streams.video[0]
+    stream.codec_context.thread_count = 1
+    stream.codec_context.options = {"err_detect": "explode"}
+    intact = True
+    for packet in container.demux(stream):
+        try:
+            pictures = stream.decode(packet)
+        except av.FFmpegError:
+            intact = False
+            yield None, False
+            continue
+        for picture in pictures:
+            intact = (intact or picture.key_frame) and not picture.is_corrupt
+            yield picture, intact
+
+
+class _GreyConverter:
+    """Gives 8-bit video as it is, and deeper video as floats on a scale that holds steady from frame to frame."""
+
+    _SPREAD_LEVELS = 200
+
+    def __init__(self) -> None:
+        self._reformatter = VideoReformatter()
+        self._middle = self._gain = 0.0
+
+    def __call__(self, picture: av.VideoFrame) -> Image:
+        if picture.format.components[0].bits <= 8:
+            return self._reformatter.reformat(picture, format="gray", threads=1).to_ndarray()
+        counts = self._reformatter.reformat(picture, format="gray16le", threads=1).to_ndarray().astype(np.float32)
+        low, high = np.percentile(counts[::4, ::4], [1, 99]).tolist()
+        # The cap keeps a blank picture's noise from being stretched into a scene.
+        middle, gain = (low + high) / 2, self._SPREAD_LEVELS / max(high - low, self._SPREAD_LEVELS / 2)
+        if not gain / 2 < self._gain < gain * 2 or abs(middle - self._middle) * gain > self._SPREAD_LEVELS / 4:
+            self._middle, self._gain = middle, gain
+        return (counts - self._middle) * self._gain + 128

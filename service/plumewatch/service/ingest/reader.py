@@ -1,0 +1,95 @@
+"""Keeps one camera connected, for ever."""
+
+import logging
+import math
+import random
+import threading
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Protocol
+
+import av
+
+from plumewatch.alarms.sight import Reason
+from plumewatch.runtime.images import Image
+from plumewatch.runtime.manifest import Manifest
+from plumewatch.service.ingest.clips import Clip, ClipMaker
+from plumewatch.service.ingest.frames import Frame, decoded_frames, open_video
+
+log = logging.getLogger(__name__)
+
+_FIRST_RETRY_S, _LONGEST_RETRY_S = 0.5, 5.0
+# Cameras lock an account after a few wrong passwords.
+_WRONG_PASSWORD_RETRY_S = 300.0
+_LONGEST_LAG_S = 3.0
+_CLOCK_DRIFT = 0.01
+
+
+class CameraListener(Protocol):
+    def frame(self, picture: Image | None) -> None: ...
+    def trouble(self, reason: Reason | None) -> None: ...
+    def clip(self, clip: Clip, captured_s: float) -> None: ...
+    def disconnected(self) -> None: ...
+
+
+class StreamError(Exception):
+    def __init__(self, reason: Reason) -> None:
+        super().__init__(reason.detail)
+        self.reason = reason
+
+
+def live_frames(source: Path | str, stop: threading.Event) -> Iterator[tuple[Frame, float]]:
+    """One connection's frames, each with its capture time on the monotonic clock. A file plays in real time."""
+    try:
+        with open_video(source) as container:
+            if not container.streams.video:
+                raise StreamError(Reason.NO_SUCH_STREAM)
+            is_file, origin_s, previous_s = isinstance(source, Path), math.inf, 0.0
+            for frame in decoded_frames(container, by_arrival=not is_file and "jpeg" in container.format.name):
+                if is_file and frame.index:
+                    stop.wait(origin_s + frame.time_s - time.monotonic())
+                if stop.is_set():
+                    return
+                # The frame that came soonest for its timestamp ties the stream's clock to ours.
+                drift_s = 0 if is_file else _CLOCK_DRIFT * (frame.time_s - previous_s)
+                origin_s, previous_s = min(origin_s + drift_s, time.monotonic() - frame.time_s), frame.time_s
+                if time.monotonic() - origin_s - frame.time_s > _LONGEST_LAG_S:
+                    raise StreamError(Reason.LAGGING)
+                yield frame, origin_s + frame.time_s
+    except av.FFmpegError as error:
+        raise StreamError(_reason_for(error)) from None
+
+
+def _reason_for(error: av.FFmpegError) -> Reason:
+    match error:
+        case av.error.HTTPUnauthorizedError() | av.error.HTTPForbiddenError():
+            return Reason.WRONG_PASSWORD
+        case av.error.HTTPNotFoundError() | FileNotFoundError():
+            return Reason.NO_SUCH_STREAM
+        case av.error.ExitError() | TimeoutError():
+            return Reason.STALLED
+    return Reason.DOWN
+
+
+def watch_camera(source: Path | str, manifest: Manifest, listener: CameraListener, stop: threading.Event) -> None:
+    retry_s = _FIRST_RETRY_S
+    while not stop.is_set():
+        maker, reason = ClipMaker(manifest), Reason.DOWN
+        try:
+            for frame, captured_s in live_frames(source, stop):
+                clip = maker.offer(frame)
+                listener.frame(maker.picture)
+                listener.trouble(maker.trouble)
+                if clip:
+                    listener.clip(clip, captured_s)
+                    retry_s = _FIRST_RETRY_S
+        except StreamError as error:
+            reason = error.reason
+        except Exception as error:
+            # Only the type, since a library's message can hold the URL.
+            log.error("%s failed with %s", threading.current_thread().name, type(error).__name__)
+        listener.trouble(reason)
+        listener.disconnected()
+        stop.wait((_WRONG_PASSWORD_RETRY_S if reason is Reason.WRONG_PASSWORD else retry_s) * random.uniform(0.6, 1))
+        retry_s = min(2 * retry_s, _LONGEST_RETRY_S)

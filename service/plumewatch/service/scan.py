@@ -1,0 +1,176 @@
+"""Finds leaks in a recording, with the clips, detector and tracker that live cameras get."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import av
+from av.container import InputContainer
+
+from plumewatch.alarms.sight import Reason
+from plumewatch.alarms.tracking import LeakTracker, Track, TrackingRules
+from plumewatch.runtime.backend import Backend, detect
+from plumewatch.runtime.detections import Box, Detection, in_pixels
+from plumewatch.runtime.errors import UserError
+from plumewatch.runtime.images import Image
+from plumewatch.service.drawing import annotated
+from plumewatch.service.ingest.clips import Clip, ClipMaker
+from plumewatch.service.ingest.frames import Frame, decoded_frames, frame_rate, open_video
+from plumewatch.service.video_writer import video_writer
+
+# Containers state their length only roughly.
+_LENGTH_TOLERANCE_S = 1.0
+
+
+@dataclass
+class Fault:
+    from_s: float
+    to_s: float
+    reason: Reason
+
+
+@dataclass
+class Sighting:
+    frame: int
+    time_s: float
+    box: Box
+    score: float
+
+
+@dataclass
+class LeakAlarm:
+    raised_s: float
+    cleared_s: float | None
+    box: Box
+    score: float
+
+
+@dataclass
+class ScanReport:
+    source: str
+    frames: int
+    fps: float
+    judged_frames: list[int] = field(default_factory=list)
+    faults: list[Fault] = field(default_factory=list)
+    detections: list[Sighting] = field(default_factory=list)
+    alarms: list[LeakAlarm] = field(default_factory=list)
+
+    @property
+    def incomplete(self) -> str | None:
+        """Why the lack of an alarm would prove nothing, if that is so."""
+        last = self.faults[-1].reason if self.faults else Reason.OK
+        return last.detail if last in (Reason.CUT_OFF, Reason.TOO_SHORT) or not self.judged_frames else None
+
+
+def scan_video(
+    path: Path,
+    backend: Backend,
+    fps: float | None = None,
+    min_score: float | None = None,
+    annotate: Path | None = None,
+    progress: Callable[[float], None] = lambda _share: None,
+) -> ScanReport:
+    with ExitStack() as resources:
+        container = resources.enter_context(_opened(path))
+        report = ScanReport(str(path), 0, fps or frame_rate(container))
+        length_s = _stated_length_s(container) * frame_rate(container) / report.fps
+        write = resources.enter_context(video_writer(annotate, report.fps)) if annotate else None
+        scanner = _Scanner(report, backend, backend.manifest.threshold if min_score is None else min_score)
+        try:
+            for frame in decoded_frames(container, fps):
+                scanner.take(frame)
+                if write and (picture := scanner.annotated(frame)) is not None:
+                    write(picture)
+                if length_s:
+                    progress(frame.time_s / length_s)
+        except av.FFmpegError as error:
+            raise UserError(
+                f"{path}: unreadable after {report.frames} frames ({error.strerror}). Copy it again."
+            ) from None
+        if not report.frames:
+            raise UserError(f"{path}: holds no frames. Copy or export it again.")
+        scanner.finish(length_s)
+    return report
+
+
+def _opened(path: Path) -> InputContainer:
+    try:
+        container = open_video(path)
+    except av.FFmpegError as error:
+        cause = error.strerror if isinstance(error, OSError) else "empty, cut off or not a video"
+        raise UserError(f"{path}: {cause}. Give a whole video file, such as an MP4 or AVI.") from None
+    if not container.streams.video or container.streams.video[0].codec_context is None:
+        container.close()
+        raise UserError(f"{path}: has no video track that can be decoded. Export it as H.264, H.265 or MJPEG.")
+    return container
+
+
+def _stated_length_s(container: InputContainer) -> float:
+    stream = container.streams.video[0]
+    if stream.frames:
+        return stream.frames / frame_rate(container)
+    # With other tracks, the container's length may be theirs.
+    return (container.duration or 0) / av.time_base if len(container.streams) == 1 else 0
+
+
+class _Scanner:
+    def __init__(self, report: ScanReport, backend: Backend, min_score: float) -> None:
+        self._report, self._backend, self._min_score = report, backend, min_score
+        self._maker, self._tracker = ClipMaker(backend.manifest), LeakTracker(TrackingRules(backend.manifest.threshold))
+        self._standing: dict[Track, LeakAlarm] = {}
+        self._listed: list[Detection] = []
+        self._fault: Fault | None = None
+        self._time_s = 0.0
+
+    def take(self, frame: Frame) -> None:
+        self._report.frames, self._time_s = frame.index + 1, round(frame.time_s, 3)
+        clip = self._maker.offer(frame)
+        self._note_trouble(self._maker.trouble)
+        if clip:
+            self._judge(clip)
+
+    def finish(self, length_s: float) -> None:
+        end_s = round(self._time_s + 1 / self._report.fps, 3)
+        if self._fault:
+            self._fault.to_s = end_s
+        if not self._tracker.could_have_alarmed and (self._report.judged_frames or not self._fault):
+            self._report.faults.append(Fault(0, end_s, Reason.TOO_SHORT))
+        if length_s > end_s + _LENGTH_TOLERANCE_S:
+            self._report.faults.append(Fault(end_s, round(length_s, 3), Reason.CUT_OFF))
+
+    def annotated(self, frame: Frame) -> Image | None:
+        grey = frame.grey() if frame.grey else self._maker.picture
+        if grey is None:
+            return None
+        trouble, alarms = self._maker.trouble, [track.box for track in self._standing]
+        return annotated(grey, [] if trouble else self._listed, alarms, f"NOT JUDGED: {trouble}" if trouble else "")
+
+    def _note_trouble(self, trouble: Reason | None) -> None:
+        """A fault runs on while the next clip fills. Only the filling of the very first clip is no fault."""
+        if self._fault:
+            self._fault.to_s = self._time_s
+        if trouble is None:
+            self._fault = None
+        elif self._fault and trouble in (self._fault.reason, Reason.STARTING):
+            return
+        elif trouble is not Reason.STARTING or self._report.judged_frames:
+            self._fault = Fault(self._time_s, self._time_s, trouble)
+            self._report.faults.append(self._fault)
+
+    def _judge(self, clip: Clip) -> None:
+        (detections,) = detect(self._backend, [clip.frames])
+        self._listed = [found for found in detections if found.score >= self._min_score]
+        self._report.judged_frames.append(clip.index)
+        self._report.detections += [
+            Sighting(clip.index, self._time_s, in_pixels(found.box, clip.size), round(found.score, 4))
+            for found in self._listed
+        ]
+        raised, cleared = self._tracker.update(clip.time_s, clip.span_s, detections)
+        for track in raised:
+            self._standing[track] = LeakAlarm(
+                self._time_s, None, in_pixels(track.box, clip.size), round(track.score, 3)
+            )
+            self._report.alarms.append(self._standing[track])
+        for track in cleared:
+            self._standing.pop(track).cleared_s = self._time_s

@@ -1,0 +1,43 @@
+"""What every output shows."""
+
+from datetime import datetime
+
+from pydantic import BaseModel, Field
+
+from plumewatch.alarms.sight import Quality, Reason
+
+_LEAK = "True while a leak alarm stands. False only when none stands and quality is good. Otherwise null."
+
+
+class CameraView(BaseModel):
+    name: str
+    quality: Quality = Field(description="An uncertain camera is still judged and can alarm. A bad one is not.")
+    reason: Reason
+    detail: str = Field(description="The reason in words.")
+    leak: bool | None = Field(description=_LEAK)
+    latched: bool = Field(description="Set by a leak alarm, and held after it is both cleared and acknowledged.")
+    fault: bool = Field(description="Whether a fault alarm stands.")
+    alarm_count: int = Field(description="Leak alarms ever raised. It only rises, across restarts too.")
+    fault_count: int = Field(description="The same for fault alarms.")
+    unacknowledged: int = Field(description="Alarms of both kinds that wait for an operator.")
+    data_age_s: float | None = Field(description="Age of the newest judged frame. Null before the first.")
+    band: str | None
+
+
+class PlantView(BaseModel):
+    heartbeat: int = Field(description="Rises once a second while the alarm logic runs, from 0 at each start.")
+    time: datetime
+    seq: int = Field(description="The number of the newest event.")
+    quality: Quality = Field(description="That of the worst camera.")
+    leak: bool | None = Field(description=_LEAK)
+    latched: bool
+    fault: bool = Field(description="Whether a fault alarm stands, of a camera or of the service.")
+    alarm_count: int
+    fault_count: int
+    unacknowledged: int
+    cameras: int
+    cameras_good: int
+
+
+def leak_reading(leak_stands: bool, quality: Quality) -> bool | None:
+    return leak_stands or (False if quality is Quality.GOOD else None)

@@ -1,0 +1,1 @@
+"""REST, the websocket, metrics and the live page."""

@@ -1,0 +1,50 @@
+import pytest
+
+from plumewatch.alarms.sight import Quality, Reason, Sight
+
+
+def timeline(trouble, seconds, judged=lambda t: True):
+    """The times at which the fault comes and goes, and the last reason."""
+    sight, changes = Sight(fault_delay_s=6, now_s=0), []
+    for t in (step / 2 for step in range(1, seconds * 2 + 1)):
+        sight.trouble, before = trouble(t), sight.faulted
+        if not sight.trouble and judged(t):
+            sight.judged(t)
+        sight.advance(t)
+        changes += [t] * (sight.faulted != before)
+    return changes, sight.reason(seconds)
+
+
+@pytest.mark.parametrize("reason", [Reason.DOWN, Reason.FROZEN, Reason.BLANK, Reason.DAMAGED])
+def test_lasting_trouble_is_a_fault_that_clears_after_steady_judging(reason):
+    assert timeline(lambda t: reason if 10 < t <= 30 else None, 40) == ([16, 33], Reason.OK)
+
+
+def test_a_shutter_freeze_and_the_refill_after_it_are_ridden_out():
+    def shutter(t):
+        return Reason.FROZEN if 10 < t <= 13 else Reason.STARTING if 13 < t <= 15 else None
+
+    assert timeline(shutter, 30) == ([], Reason.OK)
+
+
+def test_a_detector_that_stops_is_a_fault():
+    assert timeline(lambda t: None, 30, judged=lambda t: t <= 10) == ([18.5], Reason.UNJUDGED)
+
+
+def test_a_slow_camera_may_fill_its_first_clip_but_not_for_ever():
+    assert timeline(lambda t: Reason.STARTING if t < 9 else None, 20)[0] == []
+    assert timeline(lambda t: Reason.STARTING, 20)[0] == [14]
+
+
+def test_a_camera_that_is_mostly_down_is_one_fault():
+    changes, _ = timeline(lambda t: Reason.DOWN if t % 5 >= 1 else None, 100)
+    assert len(changes) == 1
+
+
+def test_rare_results_are_uncertain():
+    changes, reason = timeline(lambda t: None, 20, judged=lambda t: t % 2 == 0)
+    assert (changes, reason, reason.quality) == ([], Reason.SLOW, Quality.UNCERTAIN)
+
+
+def test_every_reason_has_words():
+    assert all(reason.detail.endswith(".") for reason in Reason)

@@ -1,0 +1,152 @@
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from plumewatch.runtime.detections import Detection
+from plumewatch.runtime.errors import UserError
+from plumewatch.service.batcher import Batcher, Job
+from plumewatch.service.config import Config
+from plumewatch.service.ingest.clips import Clip
+from plumewatch.service.journal import Journal
+from plumewatch.service.plant import Plant
+
+GAS = [Detection((0.25, 0.25, 0.5, 0.5), 0.9)]
+
+
+def job(camera, time_s):
+    return Job(camera, Clip((), 0, time_s, 1.7, (320, 240)), time_s)
+
+
+class Site:
+    """A plant with one camera and a real journal, on a clock that the test turns."""
+
+    def __init__(self, folder):
+        self.folder, self.now_s = folder, 0
+        self.start()
+
+    def start(self, name="north"):
+        config = Config.model_validate({"cameras": [{"name": name, "url": "rtsp://127.0.0.1/a"}]})
+        self.journal = Journal(self.folder)
+        self.plant = Plant(config, 0.5, self.journal, lambda: self.now_s)
+
+    def restart(self, name="north"):
+        self.journal.close()
+        self.start(name)
+
+    def run(self, seconds, detections):
+        """None for `detections` is a camera that is not judged."""
+        self.plant.set_trouble("north", None)
+        for _ in range(seconds * 2):
+            self.now_s += 0.5
+            if detections is not None:
+                self.plant.judged(job("north", self.now_s), detections)
+            self.plant.tick()
+
+    def reads(self, *fields):
+        return tuple(getattr(self.plant.cameras()[0], field) for field in fields)
+
+    def alarms(self):
+        return [(alarm.kind, alarm.state) for alarm in reversed(self.plant.alarms(100, None, None, None))]
+
+
+@pytest.fixture
+def site(tmp_path):
+    site = Site(tmp_path)
+    yield site
+    site.journal.close()
+
+
+def test_leak_is_false_only_while_the_camera_is_good(site):
+    assert site.reads("leak", "quality", "data_age_s") == (None, "bad", None)
+    site.run(5, [])
+    assert site.reads("leak", "quality") == (False, "good")
+    site.now_s += 3
+    assert site.reads("leak", "reason", "data_age_s") == (None, "unjudged", 3)
+    site.run(10, None)
+    site.run(1, [])
+    assert site.reads("leak", "quality", "fault") == (None, "uncertain", True)
+    assert site.plant.overview()[0].leak is None
+
+
+def test_a_leak_stands_while_its_camera_is_blind(site):
+    site.run(5, GAS)
+    site.run(600, None)
+    assert site.reads("leak", "quality") == (True, "bad")
+    assert site.alarms() == [("leak", "unacknowledged"), ("fault", "unacknowledged")]
+    assert site.plant.alarm(1).box == (80, 60, 160, 120)
+
+
+def test_the_latch_waits_for_the_operator_and_then_for_slow_pollers(site):
+    site.run(5, GAS)
+    site.run(1000, [])
+    assert site.reads("leak", "latched", "alarm_count") == (False, True, 1)
+    assert site.alarms() == [("leak", "returned_unacknowledged")]
+    assert site.plant.acknowledge(1, "olga").state == "normal"
+    assert site.plant.acknowledge(1, "otto").acknowledged_by == "olga"
+    site.restart()
+    site.run(890, [])
+    assert site.reads("latched", "alarm_count") == (True, 1)
+    site.run(11, [])
+    assert site.reads("latched", "alarm_count") == (False, 1)
+
+
+def test_a_restart_neither_loses_nor_doubles_a_standing_alarm(site):
+    site.run(5, GAS)
+    site.run(10, None)
+    site.plant.acknowledge(1, "olga")
+    site.restart()
+    assert site.reads("leak", "fault") == (True, True)
+    site.run(60, GAS)
+    assert site.alarms() == [("leak", "acknowledged"), ("fault", "returned_unacknowledged")]
+    site.run(31, [])
+    assert site.alarms()[0] == ("leak", "normal")
+    assert [event.seq for event in site.plant.events_after(0, 100)] == [1, 2, 3, 4, 5]
+
+
+def test_a_removed_cameras_alarms_wait_for_the_operator(site):
+    site.run(5, GAS)
+    site.restart("south")
+    assert site.alarms() == [("leak", "returned_unacknowledged")]
+    assert site.plant.overview()[0].alarm_count == 1
+
+
+def test_on_a_full_disk_alarms_go_out_with_a_fault_and_are_written_later(site):
+    # SQLite gives the same error at this limit as on a full disk.
+    database = site.journal._database
+    database.execute("PRAGMA max_page_count = 1")
+    for _ in range(15):
+        site.run(5, GAS)
+        site.run(31, [])
+    fault = site.plant.alarms(1, None, None, "fault")[0]
+    assert (fault.camera, fault.reason, fault.standing) == (None, "journal", True)
+    assert [kind for kind, _ in site.alarms()].count("leak") == 15
+    published = site.plant.events_after(0, 100)
+    assert [event.seq for event in published] == list(range(1, 32))
+    database.execute("PRAGMA max_page_count = 100000")
+    site.run(1, [])
+    site.restart()
+    assert site.plant.events_after(0, 31) == published
+    assert not site.plant.alarm(fault.id).standing
+
+
+def test_a_data_folder_serves_one_process(site):
+    with pytest.raises(UserError, match="another plumewatch uses it"):
+        Journal(site.folder)
+
+
+def test_a_journal_from_a_newer_release_is_left_alone(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "journal.sqlite")) as database:
+        database.execute("PRAGMA user_version = 99")
+    with pytest.raises(UserError, match="newer plumewatch"):
+        Journal(tmp_path)
+
+
+def test_under_overload_every_camera_gets_its_turn_with_its_newest_clip():
+    batcher, served = Batcher(), []
+    for now_s in range(6):
+        drops = [batcher.put(job(camera, now_s)) for camera in "abc"]
+        (taken,) = batcher.take(1, 0)
+        served.append((taken.camera, taken.clip.time_s))
+    assert served == list(zip("abcabc", range(6), strict=True))
+    assert drops.count(True) == 2

@@ -1,0 +1,134 @@
+import json
+import subprocess
+import sys
+
+import av
+import cv2
+import numpy as np
+import pytest
+
+from plumewatch.runtime.detections import overlap
+from plumewatch.service.scan import scan_video
+from plumewatch.simulator.video import CameraFault, FaultKind, Scenario
+from support.processes import PLUMEWATCH, plumewatch
+from support.videos import encode, simulated, write_video
+
+
+@pytest.fixture(scope="module")
+def pictures():
+    return list(simulated(Scenario(3, leak_from_s=2), 10, fps=12.5))
+
+
+def test_simulate_then_scan_finds_the_leak_at_its_source(tmp_path):
+    made = plumewatch("simulate", "a.mp4", "--seconds", 14, "--seed", 4, "--band", "lwir", "--bright", cwd=tmp_path)
+    x, y = (int(part[2:]) for part in made.stdout.strip(".\n").split()[-2:])
+    result = plumewatch("scan", "a.mp4", "--json", "--annotate", "out.mp4", cwd=tmp_path)
+    report = json.loads(result.stdout)
+    assert list(report) == ["source", "frames", "fps", "judged_frames", "faults", "detections", "alarms"]
+    assert (result.returncode, report["frames"], report["fps"], report["faults"]) == (0, 350, 25, [])
+    (alarm,) = report["alarms"]
+    assert 5 < alarm["raised_s"] < 12
+    assert overlap(alarm["box"], (x - 8, y - 8, x + 8, y + 8)) > 0
+    with av.open(tmp_path / "out.mp4") as annotated:
+        frames = [frame.to_ndarray(format="rgb24").astype(int) for frame in annotated.decode(video=0)]
+    assert len(frames) == 350
+    assert [(frame[..., 0] - frame[..., 1] > 100).any() for frame in (frames[100], frames[-1])] == [False, True]
+    assert "1 leak alarm" in plumewatch("scan", "a.mp4", cwd=tmp_path).stdout
+
+
+def test_gas_free_video_is_quiet_and_min_score_changes_only_the_listing(backend, quiet_video):
+    usual, everything = scan_video(quiet_video, backend), scan_video(quiet_video, backend, min_score=0)
+    assert usual.alarms == everything.alarms == usual.faults == []
+    assert len(everything.detections) > len(usual.detections)
+
+
+@pytest.mark.parametrize(
+    ("codec", "pix_fmt", "options", "convert"),
+    [
+        ("libx265", "yuv420p", {"crf": "18", "x265-params": "log-level=none"}, lambda p: p),
+        ("mjpeg", "yuvj420p", {"qmax": "3"}, lambda p: p),
+        ("ffv1", "gray", {}, lambda p: 255 - p),
+        ("ffv1", "gray", {}, lambda p: cv2.resize(p, (641, 513))),
+        ("ffv1", "gray16le", {}, lambda p: p.astype(np.uint16) + 7000),
+    ],
+    ids=["h265", "mjpeg", "black-hot", "odd size", "narrow 16-bit"],
+)
+def test_other_formats_give_the_same_alarm(tmp_path, backend, pictures, codec, pix_fmt, options, convert):
+    (plain,) = scan_video(encode(tmp_path / "plain.mkv", pictures, "ffv1", "gray", 12.5), backend).alarms
+    report = scan_video(encode(tmp_path / "other.mkv", map(convert, pictures), codec, pix_fmt, 12.5, options), backend)
+    (alarm,) = report.alarms
+    scale = convert(pictures[0]).shape[1] / 320
+    assert report.faults == []
+    assert alarm.raised_s == pytest.approx(plain.raised_s, abs=1)
+    assert overlap(plain.box, [edge / scale for edge in alarm.box]) > 0.7
+
+
+@pytest.mark.parametrize("options", [{"crf": "17", "g": "50"}, {"crf": "23", "g": "25"}, {"b": "1M", "g": "10"}])
+def test_a_freeze_is_a_fault_although_the_encoder_keeps_recoding_it(tmp_path, backend, options):
+    frames = simulated(Scenario(11, faults=(CameraFault(FaultKind.FREEZE, 6, 20),)), 26)
+    report = scan_video(encode(tmp_path / "a.mp4", frames, "libx264", "yuv420p", options=options), backend)
+    (fault,) = report.faults
+    assert (fault.reason, report.alarms) == ("frozen", [])
+    assert 6 < fault.from_s < 10
+    assert 20 < fault.to_s < 23
+
+
+def test_damaged_packets_are_a_fault_up_to_the_next_key_frame_and_no_alarm(tmp_path, backend):
+    clean = encode(
+        tmp_path / "a.ts", simulated(Scenario(11), 14), "libx264", "yuv420p", options={"g": "25", "crf": "17"}
+    )
+    content = clean.read_bytes()
+    middle = len(content) // 188 // 2 * 188
+    (tmp_path / "b.ts").write_bytes(content[:middle] + content[middle + 188 * 40 :])
+    report = scan_video(tmp_path / "b.ts", backend)
+    assert ([fault.reason for fault in report.faults], report.alarms) == (["damaged"], [])
+    assert report.judged_frames[-1] > 320
+
+
+def test_timestamps_that_go_back_lose_nothing(tmp_path, backend, pictures):
+    halves = [encode(tmp_path / f"{n}.ts", pictures[n : n + 63], "libx264", "yuv420p", 12.5) for n in (0, 63)]
+    (tmp_path / "joined.ts").write_bytes(b"".join(half.read_bytes() for half in halves))
+    report = scan_video(tmp_path / "joined.ts", backend)
+    assert (report.frames, len(report.alarms)) == (125, 1)
+
+
+def test_fps_overrides_a_wrong_rate(tmp_path, backend):
+    path = write_video(tmp_path / "a.mp4", simulated(Scenario(3, leak_from_s=-1), 20, fps=1), fps=25)
+    report = scan_video(path, backend, fps=1)
+    assert (report.judged_frames, len(report.alarms)) == (list(range(7, 20)), 1)
+
+
+def test_bad_files_are_named_and_do_not_stop_the_rest(tmp_path, pictures):
+    whole = encode(tmp_path / "whole.avi", pictures, "mjpeg", "yuvj420p", 12.5, {"qmax": "3"}).read_bytes()
+    (tmp_path / "cut.avi").write_bytes(whole[: len(whole) // 2])
+    (tmp_path / "empty.mp4").touch()
+    (tmp_path / "notes.mp4").write_text("not a video\n" * 100)
+    write_video(tmp_path / "short.mp4", pictures[:40], 12.5)
+    causes = {
+        "gone.mp4": "No such file",
+        "empty.mp4": "empty",
+        "notes.mp4": "not a video",
+        "cut.avi": "ends before its stated length",
+        "short.mp4": "Too short",
+    }
+    result = plumewatch("scan", "--json", *causes, "whole.avi", cwd=tmp_path)
+    assert result.returncode == 1
+    for (name, cause), line in zip(causes.items(), result.stderr.splitlines(), strict=True):
+        assert line.startswith(f"plumewatch: {name}: ")
+        assert cause in line
+    reports = [json.loads(line) for line in result.stdout.splitlines()]
+    assert [report["source"] for report in reports] == [*causes, "whole.avi"]
+    assert len(reports[-1]["alarms"]) == 1
+
+
+def test_annotate_never_overwrites(quiet_video):
+    size = quiet_video.stat().st_size
+    assert "exists already" in plumewatch("scan", quiet_video, "--annotate", quiet_video).stderr
+    assert quiet_video.stat().st_size == size
+
+
+def test_the_score_on_real_footage(shared):
+    command = [sys.executable, shared / "footage/score.py", "--", PLUMEWATCH, "scan", "--json", "--min-score", "0.05"]
+    score = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
+    assert score["found"] >= 19
+    assert (score["false_alarms"], score["repeat_alarms"], score["unwatched"]) == ([], 0, [])
