@@ -1,5 +1,6 @@
 """The service as its users run it, with cameras behind a real RTSP server."""
 
+import base64
 import signal
 import socket
 import threading
@@ -62,7 +63,7 @@ def test_real_gas_alarms_and_the_same_scene_without_gas_does_not(tmp_path, share
 
 
 def test_each_kind_of_blind_camera_is_a_fault_and_delays_no_other(tmp_path, quiet_video):
-    password, wrong = "p#ss/w?rd%41@:x", "hunter2hunter2"
+    password, wrong = "p#ss/w?rd%41@x", "hunter2hunter2"
     picture = SimulatedCamera(Scenario(11))(0)
     frozen = write_video(tmp_path / "frozen.mp4", [picture] * 300, fps=5)
     blank = write_video(tmp_path / "blank.mp4", [picture * 0] * 300, fps=5)
@@ -116,6 +117,11 @@ def test_each_kind_of_blind_camera_is_a_fault_and_delays_no_other(tmp_path, quie
 
 class MjpegCamera(BaseHTTPRequestHandler):
     def do_GET(self):
+        if self.headers["Authorization"] != f"Basic {base64.b64encode(b'cam:a:b#c').decode()}":
+            self.send_response(401)
+            self.send_header("WWW-Authenticate", 'Basic realm="camera"')
+            self.end_headers()
+            return
         self.send_response(200)
         self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=frame")
         self.end_headers()
@@ -133,7 +139,8 @@ class MjpegCamera(BaseHTTPRequestHandler):
 def test_an_http_mjpeg_camera_alarms(tmp_path):
     with ThreadingHTTPServer(("127.0.0.1", 0), MjpegCamera) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        with Service(tmp_path, [{"name": "north", "url": f"http://127.0.0.1:{server.server_port}/video"}]) as service:
+        url = f"http://127.0.0.1:{server.server_port}/video"
+        with Service(tmp_path, [{"name": "north", "url": url, "username": "cam", "password": "a:b#c"}]) as service:
             wait_for(lambda: service.camera("north")["leak"])
             assert service.camera("north")["quality"] == "good"
             assert service.metric("disconnects_total", camera="north") == 0

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from plumewatch.export.onnx_graph import check_agreement
-from plumewatch.models import training
+from plumewatch.models import batches, training
 from plumewatch.models.batches import SimulatedBatches
 from plumewatch.models.folder import load_model
 from plumewatch.models.validation import clip_scores
@@ -24,6 +24,7 @@ def simulated_batch(size):
 
 def test_an_interrupted_run_ends_with_the_weights_of_an_unbroken_one(tmp_path, monkeypatch):
     monkeypatch.setattr(training, "_CHECKPOINT_STEPS", 2)
+    monkeypatch.setattr(batches, "_STEPS_BETWEEN_SHOWINGS", 1)
 
     def run(name, report=lambda step, loss: None):
         training.train(RECIPE, None, tmp_path / name, "cpu", 0, report)
@@ -81,7 +82,7 @@ def test_the_bundled_model_tells_fresh_simulated_plumes_from_distractors():
     [
         ("model.onnx", lambda content: content[:1000], "model.onnx: damaged.*plumewatch export"),
         ("manifest.json", lambda content: content[:50], "manifest.json: Invalid JSON.*line"),
-        ("manifest.json", lambda content: content.replace(b'"threshold"', b'"treshold"'), "treshold"),
+        ("manifest.json", lambda content: content.replace(b'"threshold"', b'"treshold"'), "threshold: Field required"),
         ("manifest.json", lambda content: content.replace(b'width": 160', b'width": 320'), "input_width"),
     ],
 )

@@ -63,14 +63,25 @@ def test_other_formats_give_the_same_alarm(tmp_path, backend, pictures, codec, p
     assert overlap(plain.box, [edge / scale for edge in alarm.box]) > 0.7
 
 
-@pytest.mark.parametrize("options", [{"crf": "17", "g": "50"}, {"crf": "23", "g": "25"}, {"b": "1M", "g": "10"}])
+CONSTANT_RATE = {"b": "300k", "maxrate": "300k", "bufsize": "300k", "g": "25", "tune": "zerolatency"}
+
+
+def test_a_still_scene_whose_noise_is_compressed_away_is_not_frozen(tmp_path, backend):
+    frames = simulated(Scenario(11, distractors=False), 14)
+    options = {"crf": "28", "g": "25", "preset": "veryfast"}
+    report = scan_video(encode(tmp_path / "a.mp4", frames, "libx264", "yuv420p", options=options), backend)
+    assert (report.faults, report.alarms) == ([], [])
+
+
+@pytest.mark.parametrize("options", [{"crf": "17"}, {"crf": "23", "g": "25"}, {"b": "1M", "g": "10"}, CONSTANT_RATE])
 def test_a_freeze_is_a_fault_although_the_encoder_keeps_recoding_it(tmp_path, backend, options):
-    frames = simulated(Scenario(11, faults=(CameraFault(FaultKind.FREEZE, 6, 20),)), 26)
+    frames = simulated(Scenario(11, faults=(CameraFault(FaultKind.FREEZE, 10, 24),)), 28)
+    options = options | {"preset": "veryfast"}
     report = scan_video(encode(tmp_path / "a.mp4", frames, "libx264", "yuv420p", options=options), backend)
     (fault,) = report.faults
     assert (fault.reason, report.alarms) == ("frozen", [])
-    assert 6 < fault.from_s < 10
-    assert 20 < fault.to_s < 23
+    assert 10 < fault.from_s < 18
+    assert 24 < fault.to_s < 27
 
 
 def test_damaged_packets_are_a_fault_up_to_the_next_key_frame_and_no_alarm(tmp_path, backend):

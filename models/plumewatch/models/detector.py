@@ -39,7 +39,7 @@ def compact() -> VsfRcnn:
         nn.Sequential(conv_block(32, 64, stride=2), ShiftBottleneck(64, 16, groups=8)),
     )
     fusion = PooledFusion(32, 64, 64, context=(96, 128))
-    return VsfRcnn(ChangePlanes(), backbone, fusion, PeakProposals(64, stride=8, count=8), RoiHead(64, 8, hidden=128))
+    return VsfRcnn(ChangePlanes(), backbone, fusion, PeakProposals(64, stride=8, count=16), RoiHead(64, 8, hidden=128))
 
 
 PRESETS: dict[str, Callable[[], VsfRcnn]] = {"compact": compact}

@@ -111,7 +111,7 @@ def _filmed_stage(rng: Generator, shape: Shape, times: list[float], footage: Foo
 def _visible_leak(rng: Generator, stage: _Stage, times: list[float], least_contrast: float) -> _VisibleLeak:
     """A leak whose strength is set by how much it changes within the clip, since a still plume looks like scenery."""
     height, width = stage.backdrops[0].shape
-    length, heading = log_uniform(rng, 28, 300), rng.uniform(0, math.tau)
+    length, heading = log_uniform(rng, 28, 380), rng.uniform(0, math.tau)
     source = (
         float(np.clip(rng.uniform(0.1, 0.9) * width - 0.3 * length * math.cos(heading), 4, width - 4)),
         float(np.clip(rng.uniform(0.2, 0.95) * height - 0.3 * length * math.sin(heading), 4, height - 4)),
@@ -123,7 +123,9 @@ def _visible_leak(rng: Generator, stage: _Stage, times: list[float], least_contr
 
     floor = stage.noise * 0.6 + _FAINTEST_LEVELS
     stir = _pooled(density.std(0) * np.abs(gas_level - backdrop)).max()
-    depth = min(3.0, floor * log_uniform(rng, least_contrast, 15) / max(float(stir), 1e-6))
+    # Most plumes are faint, but the worst leaks are close and nearly opaque.
+    contrast = log_uniform(rng, 12, 80) if chance(rng, 0.1) else log_uniform(rng, least_contrast, 12)
+    depth = min(6.0, floor * contrast / max(float(stir), 1e-6))
     change = seen_through_gas(backdrop, gas_level, density * depth) - backdrop
 
     weighted = np.tensordot(np.linspace(0.3, 1.7, CLIP_FRAMES, dtype=np.float32), np.abs(change), 1) / CLIP_FRAMES

@@ -64,7 +64,7 @@ _DETAILS = {
     Reason.TOO_FEW_FRAMES: "Frames are over 2 s apart. Set the camera to 1 frame a second or more.",
     Reason.UNJUDGED: "No recent result. Frames have stopped, or the detector has failed or is overloaded.",
     Reason.CUT_OFF: "The file ends before its stated length. Copy it again.",
-    Reason.TOO_SHORT: "Too short to raise an alarm. Give 6 s of unbroken video, or 16 s at 1 frame a second.",
+    Reason.TOO_SHORT: "Too short to raise an alarm. Give 6 s of unbroken video, or 15 s at 1 frame a second.",
     Reason.JOURNAL: "The journal cannot be written, so new alarms would not survive a restart. Free some disk space.",
 }
 

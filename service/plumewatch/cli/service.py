@@ -11,7 +11,7 @@ from plumewatch.cli.common import load_backend
 
 ConfigArgument = Annotated[Path, typer.Argument(metavar="CONFIG", help="A YAML config file.")]
 
-_DEMO_SEEDS = {"north-flange": 3, "compressor": 11, "tank-farm": 14}
+_DEMO_SEEDS = {"north-flange": 21, "compressor": 9, "tank-farm": 2}
 _DEMO_LEAKING, _DEMO_LEAK_S = "north-flange", 8
 _CHECKS_AT_ONCE = 32
 
@@ -77,7 +77,7 @@ def demo(
 
     backend = load_backend(None)
     cameras = {
-        name: SimulatedCamera(Scenario(seed, leak_from_s=_DEMO_LEAK_S) if name == _DEMO_LEAKING else Scenario(seed))
+        name: SimulatedCamera(Scenario(seed, leak_from_s=_DEMO_LEAK_S, optical_depth=2 * (name == _DEMO_LEAKING)))
         for name, seed in _DEMO_SEEDS.items()
     }
     _log_to_stderr()

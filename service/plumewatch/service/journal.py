@@ -52,8 +52,8 @@ class Journal:
                 for event in self._unwritten:
                     alarm = event.alarm
                     row = (alarm.id, alarm.camera, alarm.kind, alarm.state, alarm.model_dump_json())
-                    self._database.execute("INSERT OR REPLACE INTO alarms VALUES (?, ?, ?, ?, ?)", row)
-                    self._database.execute("INSERT INTO events VALUES (?, ?)", (event.seq, event.model_dump_json()))
+                    self._database.execute("REPLACE INTO alarms VALUES (?, ?, ?, ?, ?)", row)
+                    self._database.execute("REPLACE INTO events VALUES (?, ?)", (event.seq, event.model_dump_json()))
         except sqlite3.Error:
             return False
         self._unwritten.clear()

@@ -13,7 +13,7 @@ from typing import Any
 from plumewatch.alarms.lifecycle import Alarm, Event, EventType, Kind
 from plumewatch.alarms.sight import Quality, Reason, Sight
 from plumewatch.alarms.tracking import LeakTracker, Track
-from plumewatch.runtime.detections import Detection, in_pixels
+from plumewatch.runtime.detections import Box, Detection, in_pixels
 from plumewatch.service.batcher import Job
 from plumewatch.service.config import CameraConfig, Config
 from plumewatch.service.journal import Journal
@@ -183,9 +183,12 @@ class Plant:
             )
             return status, cameras, list(self._open.values())
 
-    def detections(self, name: str) -> list[Detection]:
-        camera = self._cameras[name]
-        return [] if camera.sight.reason(self._clock()).quality is Quality.BAD else camera.detections
+    def boxes(self, name: str) -> tuple[list[Detection], list[Box]]:
+        """A camera's present detections, and where its standing leaks are."""
+        with self._lock:
+            camera = self._cameras[name]
+            blind = camera.sight.reason(self._clock()).quality is Quality.BAD
+            return [] if blind else camera.detections, [track.box for track in camera.leak_ids]
 
     def alarms(self, limit: int, before: int | None, camera: str | None, kind: Kind | None) -> list[Alarm]:
         with self._lock:

@@ -13,7 +13,7 @@ from av.video.reformatter import VideoReformatter
 
 from plumewatch.runtime.images import Image
 
-_OPEN_TIMEOUT_S, _READ_TIMEOUT_S = 10.0, 5.0
+_OPEN_TIMEOUT_S, READ_TIMEOUT_S = 10.0, 5.0
 _STREAM_OPTIONS = {
     "rtsp_transport": "tcp",
     "allowed_media_types": "video",
@@ -39,7 +39,7 @@ def open_video(source: Path | str) -> InputContainer:
         # An absolute path keeps a name with a colon from being read as a protocol.
         container = av.open(str(source.absolute()), metadata_errors="replace")
     else:
-        timeout = (_OPEN_TIMEOUT_S, _READ_TIMEOUT_S)
+        timeout = (_OPEN_TIMEOUT_S, READ_TIMEOUT_S)
         container = av.open(source, container_options=_STREAM_OPTIONS, timeout=timeout, metadata_errors="replace")
     return container
 

@@ -15,7 +15,7 @@ from plumewatch.alarms.sight import Reason
 from plumewatch.runtime.images import Image
 from plumewatch.runtime.manifest import Manifest
 from plumewatch.service.ingest.clips import Clip, ClipMaker
-from plumewatch.service.ingest.frames import Frame, decoded_frames, open_video
+from plumewatch.service.ingest.frames import READ_TIMEOUT_S, Frame, decoded_frames, open_video
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +40,11 @@ class StreamError(Exception):
 
 
 def live_frames(source: Path | str, stop: threading.Event) -> Iterator[tuple[Frame, float]]:
-    """One connection's frames, each with its capture time on the monotonic clock. A file plays in real time."""
+    """One connection's frames, each with its capture time on the monotonic clock. A file plays in real time.
+
+    Unless it is stopped, it always ends with a `StreamError`.
+    """
+    heard_s, reason = time.monotonic(), Reason.DOWN
     try:
         with open_video(source) as container:
             if not container.streams.video:
@@ -53,23 +57,20 @@ def live_frames(source: Path | str, stop: threading.Event) -> Iterator[tuple[Fra
                     return
                 # The frame that came soonest for its timestamp ties the stream's clock to ours.
                 drift_s = 0 if is_file else _CLOCK_DRIFT * (frame.time_s - previous_s)
-                origin_s, previous_s = min(origin_s + drift_s, time.monotonic() - frame.time_s), frame.time_s
-                if time.monotonic() - origin_s - frame.time_s > _LONGEST_LAG_S:
+                heard_s = time.monotonic()
+                origin_s, previous_s = min(origin_s + drift_s, heard_s - frame.time_s), frame.time_s
+                if heard_s - origin_s - frame.time_s > _LONGEST_LAG_S:
                     raise StreamError(Reason.LAGGING)
                 yield frame, origin_s + frame.time_s
-    except av.FFmpegError as error:
-        raise StreamError(_reason_for(error)) from None
-
-
-def _reason_for(error: av.FFmpegError) -> Reason:
-    match error:
-        case av.error.HTTPUnauthorizedError() | av.error.HTTPForbiddenError():
-            return Reason.WRONG_PASSWORD
-        case av.error.HTTPNotFoundError() | FileNotFoundError():
-            return Reason.NO_SUCH_STREAM
-        case av.error.ExitError() | TimeoutError():
-            return Reason.STALLED
-    return Reason.DOWN
+    except (av.error.HTTPUnauthorizedError, av.error.HTTPForbiddenError):
+        reason = Reason.WRONG_PASSWORD
+    except (av.error.HTTPNotFoundError, FileNotFoundError):
+        reason = Reason.NO_SUCH_STREAM
+    except av.FFmpegError:
+        pass
+    # FFmpeg reports a time-out as several kinds of error, or as a plain end, so the clock decides.
+    silent = reason is Reason.DOWN and time.monotonic() - heard_s >= READ_TIMEOUT_S
+    raise StreamError(Reason.STALLED if silent else reason)
 
 
 def watch_camera(source: Path | str, manifest: Manifest, listener: CameraListener, stop: threading.Event) -> None:

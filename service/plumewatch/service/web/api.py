@@ -55,13 +55,13 @@ def api_routes(pipeline: Pipeline) -> APIRouter:
 
     @router.get("/cameras/{name}/picture", response_class=Response, responses={200: {"content": {"image/jpeg": {}}}})
     def picture(name: str) -> Response:
-        """The newest picture with its detections, however old it is. The camera's `quality` says if it is live."""
+        """The newest picture with its boxes, however old it is. The camera's `quality` says if it is live."""
         grey = pipeline.feeds[name].picture if name in pipeline.feeds else None
         if grey is None:
             raise HTTPException(404, "There is no picture from such a camera.")
         if grey.shape[1] > _PICTURE_WIDTH:
             grey = resized(grey, _PICTURE_WIDTH, _PICTURE_WIDTH * grey.shape[0] // grey.shape[1])
-        jpeg = cv2.imencode(".jpg", annotated(grey, plant.detections(name)), [cv2.IMWRITE_JPEG_QUALITY, 85])[1]
+        jpeg = cv2.imencode(".jpg", annotated(grey, *plant.boxes(name)), [cv2.IMWRITE_JPEG_QUALITY, 85])[1]
         return Response(jpeg.tobytes(), media_type="image/jpeg")
 
     @router.get("/alarms")

@@ -1,0 +1,39 @@
+"""Times `plumewatch scan` on simulated videos, in turn with another command that takes a video if one is given."""
+
+import argparse
+import os
+import statistics
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from plumewatch.simulator.video import Scenario
+from support.processes import PLUMEWATCH
+from support.videos import simulated, write_video
+
+VIDEOS = [(320, 240, 12), (320, 240, 120), (640, 512, 60)]
+RUNS = 3
+
+
+def cost(command):
+    """Processor seconds, elapsed seconds and peak megabytes."""
+    started_s = time.monotonic()
+    _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
+    assert status == 0, f"{command} failed"
+    return usage.ru_utime + usage.ru_stime, time.monotonic() - started_s, usage.ru_maxrss * 1024 / 1e6
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("other", nargs="*", help="the other command, after --")
+    commands = {"plumewatch": [PLUMEWATCH, "scan", "--json"], "other": parser.parse_args().other}
+    commands = {name: command for name, command in commands.items() if command}
+    with tempfile.TemporaryDirectory() as folder:
+        for width, height, seconds in VIDEOS:
+            frames = simulated(Scenario(200, width, height, leak_from_s=5), seconds)
+            video = write_video(Path(folder, f"{width}x{height}-{seconds}s.mp4"), frames)
+            runs = [{name: cost([*command, video]) for name, command in commands.items()} for _ in range(RUNS)]
+            for name in commands:
+                cpu_s, wall_s, megabytes = map(statistics.median, zip(*(run[name] for run in runs), strict=True))
+                print(f"{video.stem:14} {name:11} {cpu_s:6.2f} s processor {wall_s:6.2f} s elapsed {megabytes:5.0f} MB")
