@@ -13,7 +13,7 @@ import cv2
 
 from plumewatch.simulator.video import Scenario, SimulatedCamera
 from support.processes import Service, free_port, mediamtx, next_message, plumewatch, publisher, wait_for
-from support.videos import write_video
+from support.videos import encode, simulated, write_video
 
 
 def test_a_leak_alarms_on_every_output_and_a_dead_publisher_is_a_fault(tmp_path, leak_video, quiet_video):
@@ -113,6 +113,17 @@ def test_each_kind_of_blind_camera_is_a_fault_and_delays_no_other(tmp_path, quie
             ]
             shown += [path.read_text(errors="ignore") for path in (tmp_path / "data").iterdir()]
             assert not any(secret in text for secret in (password, quote(password, ""), wrong) for text in shown)
+
+
+def test_joining_long_before_a_key_frame_waits_for_it_on_one_connection(tmp_path):
+    options = {"g": "300", "sc_threshold": "0", "preset": "veryfast", "crf": "17"}
+    video = encode(tmp_path / "a.mp4", simulated(Scenario(11), 23), "libx264", "yuv420p", options=options)
+    with mediamtx(tmp_path) as rtsp, publisher(video, f"{rtsp}/a"):
+        time.sleep(2)
+        with Service(tmp_path, [{"name": "a", "url": f"{rtsp}/a"}]) as service:
+            wait_for(lambda: service.camera("a")["reason"] == "no_key_frame")
+            wait_for(lambda: service.camera("a")["leak"] is False)
+            assert service.metric("disconnects_total", camera="a") == 0
 
 
 class MjpegCamera(BaseHTTPRequestHandler):

@@ -103,6 +103,18 @@ def test_timestamps_that_go_back_lose_nothing(tmp_path, backend, pictures):
     assert (report.frames, len(report.alarms)) == (125, 1)
 
 
+def test_a_gap_in_a_recording_is_a_fault_and_later_times_stay_true(tmp_path, backend):
+    whole = write_video(tmp_path / "whole.mkv", simulated(Scenario(11), 30, fps=5), fps=5)
+    with av.open(whole) as source, av.open(tmp_path / "gap.mkv", "w") as out:
+        stream = out.add_stream_from_template(source.streams.video[0])
+        for packet in source.demux(video=0):
+            if packet.pts is not None and not 8 <= packet.pts * packet.time_base < 22:
+                packet.stream = stream
+                out.mux(packet)
+    (fault,) = scan_video(tmp_path / "gap.mkv", backend).faults
+    assert (fault.from_s, fault.to_s) == (7.8, 23.2)
+
+
 def test_fps_overrides_a_wrong_rate(tmp_path, backend):
     path = write_video(tmp_path / "a.mp4", simulated(Scenario(3, leak_from_s=-1), 20, fps=1), fps=25)
     report = scan_video(path, backend, fps=1)

@@ -21,6 +21,7 @@ class Reason(StrEnum):
     RECOVERING = "recovering"
     SLOW = "slow"
     CONNECTING = "connecting"
+    NO_KEY_FRAME = "no_key_frame"
     STARTING = "starting"
     DOWN = "down"
     WRONG_PASSWORD = "wrong_password"
@@ -52,6 +53,7 @@ _DETAILS = {
     Reason.RECOVERING: "Judged again. The fault clears if this lasts.",
     Reason.SLOW: "Judged less than once a second. The camera is slow, or the machine is overloaded.",
     Reason.CONNECTING: "Waiting for the first picture.",
+    Reason.NO_KEY_FRAME: "Waiting for the first key frame. Set the camera to send one at least every 4 s.",
     Reason.STARTING: "Too few unbroken frames for a clip so far.",
     Reason.DOWN: "The stream ended or cannot be opened. Check the camera, its address and the network.",
     Reason.WRONG_PASSWORD: "The camera refused the user name or password. Correct them in the config.",

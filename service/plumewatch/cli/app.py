@@ -3,7 +3,8 @@
 import os
 import sys
 from importlib.metadata import version
-from typing import Annotated
+from io import TextIOWrapper
+from typing import Annotated, cast
 
 import typer
 
@@ -34,6 +35,8 @@ def main() -> None:
     # Pictures are small, so these libraries' thread pools would only spin and fight the other cameras.
     for variable in ("OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
         os.environ.setdefault(variable, "1")
+    # A camera's name must not stop the command on a console that cannot show it.
+    cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
     try:
         app()
     except UserError as error:

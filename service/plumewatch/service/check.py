@@ -1,6 +1,7 @@
 """Tries a camera once, as the service would use it."""
 
 import threading
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from plumewatch.runtime.manifest import Manifest
 from plumewatch.service.ingest.clips import ClipMaker
 from plumewatch.service.ingest.reader import StreamError, live_frames
 
-_PATIENCE_S = 15
+_PATIENCE_S = 25
 
 
 @dataclass(frozen=True)
@@ -21,12 +22,13 @@ class Trial:
 
 def try_camera(source: Path | str, manifest: Manifest) -> Trial:
     """A camera passes when it gives one clip that is fit to judge."""
-    maker = ClipMaker(manifest)
+    maker, deadline_s, pictures = ClipMaker(manifest), time.monotonic() + _PATIENCE_S, 0
     try:
         for frame, _ in live_frames(source, threading.Event()):
             if clip := maker.offer(frame):
-                return Trial(Reason.OK, clip.size, frame.index / frame.time_s)
-            if frame.time_s > _PATIENCE_S:
+                return Trial(Reason.OK, clip.size, pictures / frame.time_s)
+            pictures += frame.grey is not None
+            if time.monotonic() > deadline_s:
                 break
     except StreamError as error:
         return Trial(error.reason)

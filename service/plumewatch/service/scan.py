@@ -124,9 +124,9 @@ class _Scanner:
         self._time_s = 0.0
 
     def take(self, frame: Frame) -> None:
-        self._report.frames, self._time_s = frame.index + 1, round(frame.time_s, 3)
+        previous_s, self._time_s, self._report.frames = self._time_s, round(frame.time_s, 3), frame.index + 1
         clip = self._maker.offer(frame)
-        self._note_trouble(self._maker.trouble)
+        self._note_trouble(self._maker.trouble, previous_s)
         if clip:
             self._judge(clip)
 
@@ -146,16 +146,14 @@ class _Scanner:
         trouble, alarms = self._maker.trouble, [track.box for track in self._standing]
         return annotated(grey, [] if trouble else self._listed, alarms, f"NOT JUDGED: {trouble}" if trouble else "")
 
-    def _note_trouble(self, trouble: Reason | None) -> None:
+    def _note_trouble(self, trouble: Reason | None, since_s: float) -> None:
         """A fault runs on while the next clip fills. Only the filling of the very first clip is no fault."""
-        if self._fault:
-            self._fault.to_s = self._time_s
         if trouble is None:
             self._fault = None
         elif self._fault and trouble in (self._fault.reason, Reason.STARTING):
-            return
+            self._fault.to_s = self._time_s
         elif trouble is not Reason.STARTING or self._report.judged_frames:
-            self._fault = Fault(self._time_s, self._time_s, trouble)
+            self._fault = Fault(since_s, self._time_s, trouble)
             self._report.faults.append(self._fault)
 
     def _judge(self, clip: Clip) -> None:

@@ -42,12 +42,12 @@ class ClipMaker:
         self._frame_s = self._sampled_s = self._clip_due_s = -math.inf
 
     def offer(self, frame: Frame) -> Clip | None:
-        if frame.index:
+        if frame.grey is None:
+            self._restart(Reason.NO_KEY_FRAME if self.picture is None else Reason.DAMAGED)
+            return None
+        if self.picture is not None:
             self._intervals.append(frame.time_s - self._frame_s)
         self._frame_s = frame.time_s
-        if frame.grey is None:
-            self._restart(Reason.DAMAGED)
-            return None
         interval_s = statistics.median_low(self._intervals or [0.0])
         if frame.time_s - self._sampled_s < self._manifest.frame_spacing_s - interval_s / 2 - _ROUNDING_S:
             return None

@@ -1,5 +1,6 @@
 """Decodes a file or a stream into timed grey frames."""
 
+import math
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -21,7 +22,7 @@ _STREAM_OPTIONS = {
     "fpsprobesize": "0",
     "analyzeduration": "500000",
 }
-_LONGEST_BELIEVABLE_STEP_S = 10.0
+_LONGEST_LIVE_STEP_S = 10.0
 
 
 @dataclass(frozen=True)
@@ -44,19 +45,28 @@ def open_video(source: Path | str) -> InputContainer:
     return container
 
 
-def decoded_frames(container: InputContainer, fps: float | None = None, by_arrival: bool = False) -> Iterator[Frame]:
-    """The first video track, with times that start at 0 and always rise, whatever its timestamps do.
+def decoded_frames(container: InputContainer, fps: float | None = None, live: bool = False) -> Iterator[Frame]:
+    """The first video track, with times that start at 0 and never fall, whatever its timestamps do.
 
-    `fps` overrides the timestamps. So does `by_arrival`, for streams that have none, such as HTTP MJPEG.
+    `fps` overrides the timestamps. Where they fail, a live stream is timed by arrival, and a file by its rate.
     """
-    to_grey, time_s, step_s = _GreyConverter(), 0.0, 1 / (fps or frame_rate(container))
-    previous: float | None = None
+    to_grey, interval_s = _GreyConverter(), 1 / (fps or frame_rate(container))
+    # HTTP MJPEG has no timestamps, and FFmpeg makes some up.
+    stamped = not fps and not (live and "jpeg" in container.format.name)
+    longest_step_s = _LONGEST_LIVE_STEP_S if live else math.inf
+    time_s, last_stamp, last_fallback_s = 0.0, math.nan, math.nan
     for index, (picture, intact) in enumerate(_pictures(container)):
-        stamp = time.monotonic() if by_arrival else None if fps or picture is None else picture.time
-        if stamp is not None and previous is not None and 0 < stamp - previous <= _LONGEST_BELIEVABLE_STEP_S:
-            step_s = stamp - previous
-        time_s, previous = time_s + step_s * bool(index), stamp
-        yield Frame(index, time_s, partial(to_grey, picture) if picture and intact else None)
+        if picture is None:
+            yield Frame(index, time_s, None)
+            continue
+        stamp = picture.time if stamped and picture.pts is not None else math.nan
+        fallback_s = time.monotonic() if live else index * interval_s
+        if 0 < stamp - last_stamp <= longest_step_s:
+            time_s += stamp - last_stamp
+        elif not math.isnan(last_fallback_s):
+            time_s += fallback_s - last_fallback_s
+        last_stamp, last_fallback_s = stamp, fallback_s
+        yield Frame(index, time_s, partial(to_grey, picture) if intact else None)
 
 
 def frame_rate(container: InputContainer) -> float:

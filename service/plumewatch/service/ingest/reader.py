@@ -50,17 +50,18 @@ def live_frames(source: Path | str, stop: threading.Event) -> Iterator[tuple[Fra
             if not container.streams.video:
                 raise StreamError(Reason.NO_SUCH_STREAM)
             is_file, origin_s, previous_s = isinstance(source, Path), math.inf, 0.0
-            for frame in decoded_frames(container, by_arrival=not is_file and "jpeg" in container.format.name):
-                if is_file and frame.index:
+            for frame in decoded_frames(container, live=not is_file):
+                if is_file and origin_s < math.inf:
                     stop.wait(origin_s + frame.time_s - time.monotonic())
                 if stop.is_set():
                     return
-                # The frame that came soonest for its timestamp ties the stream's clock to ours.
-                drift_s = 0 if is_file else _CLOCK_DRIFT * (frame.time_s - previous_s)
                 heard_s = time.monotonic()
-                origin_s, previous_s = min(origin_s + drift_s, heard_s - frame.time_s), frame.time_s
-                if heard_s - origin_s - frame.time_s > _LONGEST_LAG_S:
-                    raise StreamError(Reason.LAGGING)
+                if frame.grey:
+                    # The frame that came soonest for its timestamp ties the stream's clock to ours.
+                    drift_s = 0 if is_file else _CLOCK_DRIFT * (frame.time_s - previous_s)
+                    origin_s, previous_s = min(origin_s + drift_s, heard_s - frame.time_s), frame.time_s
+                    if heard_s - origin_s - frame.time_s > _LONGEST_LAG_S:
+                        raise StreamError(Reason.LAGGING)
                 yield frame, origin_s + frame.time_s
     except (av.error.HTTPUnauthorizedError, av.error.HTTPForbiddenError):
         reason = Reason.WRONG_PASSWORD
