@@ -83,7 +83,13 @@ def test_alarms_page_from_newest_to_oldest(service):
 
 @pytest.mark.parametrize(
     ("path", "status"),
-    [("cameras/west", 404), ("cameras/off 1/picture", 404), ("alarms/99", 404), (f"alarms?cursor={2**70}", 422)],
+    [
+        ("cameras/west", 404),
+        ("cameras/off 1/picture", 404),
+        ("alarms/99", 404),
+        ("alarms?camera=west", 404),
+        (f"alarms?cursor={2**70}", 422),
+    ],
 )
 def test_wrong_requests_are_refused(service, path, status):
     assert service.http.get(f"/api/v1/{path}").status_code == status

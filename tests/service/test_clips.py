@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 
@@ -7,6 +8,7 @@ from plumewatch.service.ingest.frames import Frame
 from plumewatch.simulator.video import CameraFault, FaultKind, Scenario, SimulatedCamera
 
 SMALL = {"width": 160, "height": 120, "distractors": False}
+SCENE = SimulatedCamera(Scenario(2))(0)
 
 
 @pytest.fixture
@@ -60,29 +62,56 @@ def test_no_clip_spans_a_change_of_size_a_gap_or_damage(play):
     assert clips[-1].time_s > 19
 
 
-def test_a_picture_that_is_frozen_from_the_start_is_never_judged(play):
-    picture = SimulatedCamera(Scenario(**SMALL))(0)
-    clips, troubles = play(lambda t: picture, 10)
+@pytest.mark.parametrize("clock", [np.s_[:0], np.s_[200:212, 10:70]], ids=["plain", "with a clock"])
+def test_a_picture_that_is_frozen_from_the_start_is_never_judged(play, clock):
+    def picture(t):
+        shown = SCENE.copy()
+        shown[clock] = 20 * int(t)
+        return shown
+
+    clips, troubles = play(picture, 10)
     assert (clips, troubles[9]) == ([], Reason.FROZEN)
 
 
-@pytest.mark.parametrize(("level", "reason"), [(None, Reason.FROZEN), (0, Reason.BLANK)])
-def test_a_ticking_clock_hides_neither_a_freeze_nor_a_blank(play, level, reason):
-    camera = SimulatedCamera(Scenario(**SMALL, faults=(CameraFault(FaultKind.FREEZE, 4, 99),)))
+@pytest.mark.parametrize(
+    ("kind", "top"), [("freeze", 2), ("freeze", 55), ("freeze", 104), ("blank", 2), ("blank", 106)]
+)
+def test_a_ticking_clock_hides_neither_a_freeze_nor_a_blank(play, kind, top):
+    camera = SimulatedCamera(Scenario(**SMALL, faults=(CameraFault(FaultKind(kind), 4, 99),)))
 
     def with_clock(t):
         picture = camera(t).copy()
-        if level is not None and t >= 4:
-            picture[:] = level
-        picture[2:9, 4:60] = np.random.default_rng(int(t * 25)).integers(255, size=(7, 56))
+        picture[top : top + 7, 4:60] = np.random.default_rng(int(t * 25)).integers(255, size=(7, 56))
         return picture
 
     clips, troubles = play(with_clock, 20)
     assert clips[-1].time_s < 4.5
-    assert troubles[19] is reason
+    assert troubles[19] is {"freeze": Reason.FROZEN, "blank": Reason.BLANK}[kind]
 
 
-def test_a_covered_lens_that_shows_only_noise_is_blank(play):
-    rng = np.random.default_rng(0)
-    clips, troubles = play(lambda t: rng.normal(128, 20, (240, 320)).clip(0, 255).astype(np.uint8), 4)
+def covered(shading=0, bar=0):
+    rows, columns = np.ogrid[-1:1:240j, -1:1:320j]
+    picture = 128 - shading * (rows**2 + columns**2)
+    return picture, np.pad(np.ones((240, 320 - 2 * bar)), [(0, 0), (bar, bar)])
+
+
+@pytest.mark.parametrize("noise", [2, 20])
+@pytest.mark.parametrize(
+    "view",
+    [covered(), covered(shading=35), covered(bar=43), (cv2.GaussianBlur(SCENE.astype(float), (0, 0), 30), 1)],
+    ids=["plain", "shaded", "side bars", "fogged"],
+)
+def test_a_covered_lens_is_blank(play, view, noise):
+    (picture, inside), rng = view, np.random.default_rng(0)
+    clips, troubles = play(lambda t: (rng.normal(picture, noise) * inside).clip(0, 255).astype(np.uint8), 4, fps=5)
     assert (clips, troubles[3]) == ([], Reason.BLANK)
+
+
+@pytest.mark.parametrize(
+    "part", [np.s_[225:], np.s_[170:, 150:156], np.s_[60:, 8:30]], ids=["horizon", "stack", "side"]
+)
+def test_a_clear_sky_with_one_thing_in_it_is_not_blank(play, part):
+    picture, rng = np.full((240, 320), 80.0), np.random.default_rng(0)
+    picture[part] += 25
+    _, troubles = play(lambda t: rng.normal(picture, 2).astype(np.uint8), 4, fps=5)
+    assert troubles[3] is None

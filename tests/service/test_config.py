@@ -72,7 +72,7 @@ def test_any_password_reaches_the_camera_unchanged(load, password):
         ("", "line 1: cameras: is missing"),
         ("lisen: 127.0.0.1:1\n" + CAMERA, "line 1: lisen: is not a setting. Write `listen`"),
         (CAMERA.replace("url", "URL"), "line 3: cameras[0].URL: is not a setting. Write `url`"),
-        (CAMERA + "alarms:\n  on_delay_s: soon\n", "line 5: alarms.on_delay_s: must be a valid number"),
+        (CAMERA + "alarms:\n  on_delay_s: soon\n", "line 5: alarms.on_delay_s: must be a number of seconds"),
         (CAMERA + "alarms:\n  on_delay_s: nan\n", "line 5: alarms.on_delay_s: must be"),
         (CAMERA + "listen: 8080\n", "line 4: listen: must be an address and a port"),
         (CAMERA + "    name: south\n", "line 4: cameras[0].name: is given twice"),
@@ -85,7 +85,9 @@ def test_any_password_reaches_the_camera_unchanged(load, password):
         (CAMERA + "    username: u\n    password: 'hunter2\n", "line 5: not valid YAML"),
         (CAMERA + "    password: hunter2\n", "line 2: cameras[0]: has a password and no `username`"),
         (CAMERA + "    pasword: hunter2\n", "Write `password`"),
-        ("cameras: [{name: a, url: 'rtsp://127.0.0.1', password:hunter2}]", "cameras[0].password: has no value"),
+        ("cameras: [{name: a, url: 'rtsp://127.0.0.1', password:hunter2}]", "cameras[0]: has an entry with no"),
+        ("cameras: [{name: a, password: ab,hunter2}]", "cameras[0]: has an entry with no value"),
+        (CAMERA + "data_dir: plant.yml\n", "line 4: data_dir: is a file"),
         (CAMERA.replace("//", "//u:hunter2#@"), "line 3: cameras[0].url: needs a host and a valid port"),
         (CAMERA.replace("//", "//u:12/hunter2@"), "give `username` and `password`"),
         (CAMERA.replace("//", "//u:12?hunter2@"), "give `username` and `password`"),
@@ -113,6 +115,14 @@ def test_the_command_prints_one_line_and_fails(tmp_path):
     result = plumewatch("serve", "gone.yml", cwd=tmp_path)
     assert result.returncode == 1
     assert result.stderr == "plumewatch: gone.yml: No such file or directory. Give the path of a YAML config file.\n"
+
+
+@pytest.mark.parametrize("command", ["scan", "check", "serve"])
+def test_a_url_in_place_of_a_file_is_refused_without_its_password(command):
+    result = plumewatch(command, "rtsp://u:hunter2@127.0.0.1/a")
+    assert result.returncode == 2
+    assert "not a URL" in result.stderr
+    assert "hunter2" not in result.stdout + result.stderr
 
 
 def test_the_manual_lists_every_setting():

@@ -126,13 +126,13 @@ def test_bad_files_are_named_and_do_not_stop_the_rest(tmp_path, pictures):
     (tmp_path / "cut.avi").write_bytes(whole[: len(whole) // 2])
     (tmp_path / "empty.mp4").touch()
     (tmp_path / "notes.mp4").write_text("not a video\n" * 100)
-    write_video(tmp_path / "short.mp4", pictures[:40], 12.5)
+    write_video(tmp_path / "short.mp4", pictures[:10], 12.5)
     causes = {
         "gone.mp4": "No such file",
         "empty.mp4": "empty",
         "notes.mp4": "not a video",
         "cut.avi": "ends before its stated length",
-        "short.mp4": "Too short",
+        "short.mp4": "Too little could be judged",
     }
     result = plumewatch("scan", "--json", *causes, "whole.avi", cwd=tmp_path)
     assert result.returncode == 1
@@ -142,6 +142,28 @@ def test_bad_files_are_named_and_do_not_stop_the_rest(tmp_path, pictures):
     reports = [json.loads(line) for line in result.stdout.splitlines()]
     assert [report["source"] for report in reports] == [*causes, "whole.avi"]
     assert len(reports[-1]["alarms"]) == 1
+
+
+@pytest.mark.parametrize("scenario", [Scenario(11), Scenario(11, faults=(CameraFault(FaultKind.BLANK, 0, 9),))])
+def test_a_video_that_could_not_have_alarmed_does_not_read_as_clear(tmp_path, scenario):
+    video = write_video(tmp_path / "a.mp4", simulated(scenario, 4))
+    assert ": NOT JUDGED" in plumewatch("scan", video).stdout
+
+
+def test_videos_of_one_name_are_each_annotated(tmp_path, pictures):
+    videos = [write_video(tmp_path / camera / "0800.mp4", pictures, 12.5) for camera in "ab"]
+    assert plumewatch("scan", *videos, "--annotate", tmp_path / "out").returncode == 0
+    assert sorted(path.name for path in tmp_path.glob("out/*")) == ["0800.1.annotated.mp4", "0800.2.annotated.mp4"]
+
+
+def test_an_interrupted_video_is_not_left_behind(tmp_path, pictures):
+    def interrupted():
+        yield from pictures
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        write_video(tmp_path / "a.mp4", interrupted())
+    assert not list(tmp_path.iterdir())
 
 
 def test_annotate_never_overwrites(quiet_video):

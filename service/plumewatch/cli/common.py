@@ -40,3 +40,10 @@ def a_number(value: float | None) -> float | None:
     if value is not None and math.isnan(value):
         raise typer.BadParameter("must be a number.")
     return value
+
+
+def local_path(text: str) -> Path:
+    """Later errors name the path, so a camera's URL with its password must not get that far."""
+    if "://" in text:
+        raise typer.BadParameter("must be a file, not a URL. Put cameras in a config file, for `check` and `serve`.")
+    return Path(text)

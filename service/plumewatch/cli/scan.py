@@ -2,13 +2,15 @@
 
 import json
 import sys
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from plumewatch.cli.common import a_number, load_backend, progress
+from plumewatch.alarms.sight import Reason
+from plumewatch.cli.common import a_number, load_backend, local_path, progress
 from plumewatch.runtime.errors import UserError
 
 if TYPE_CHECKING:
@@ -16,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def scan(
-    videos: Annotated[list[Path], typer.Argument(metavar="VIDEO...")],
+    videos: Annotated[list[Path], typer.Argument(metavar="VIDEO", parser=local_path, help="Video files.")],
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object a line, one for each video.")] = False,
     fps: Annotated[
         float | None, typer.Option(min=0.5, max=1000, callback=a_number, help="The true rate, if the file's is wrong.")
@@ -34,10 +36,7 @@ def scan(
     from plumewatch.service.scan import scan_video
 
     backend, failed = load_backend(model), False
-    for video in videos:
-        out = annotate
-        if annotate and (len(videos) > 1 or annotate.is_dir()):
-            out = annotate / f"{video.stem}.annotated.mp4"
+    for video, out in zip(videos, _annotated_paths(videos, annotate), strict=True):
         try:
             with progress(video.name) as show:
                 report = scan_video(video, backend, fps, min_score, out, show)
@@ -48,10 +47,20 @@ def scan(
                 print(json.dumps({"source": str(video), "error": str(error)}), flush=True)
             continue
         print(json.dumps(asdict(report)) if as_json else _summary(report), flush=True)
-        if problem := report.incomplete:
+        if reason := report.unusable:
             failed = True
-            print(f"plumewatch: {video}: {problem}", file=sys.stderr)
+            print(f"plumewatch: {video}: {reason.detail}", file=sys.stderr)
     raise typer.Exit(failed)
+
+
+def _annotated_paths(videos: list[Path], out: Path | None) -> Sequence[Path | None]:
+    if out is None or (len(videos) == 1 and out.suffix and not out.is_dir()):
+        return [out] * len(videos)
+    if out.suffix and not out.is_dir():
+        raise UserError(f"--annotate {out}: several videos need a folder. Give a name without an extension.")
+    stems = [video.stem for video in videos]
+    names = [f"{stem}.{number}" if stems.count(stem) > 1 else stem for number, stem in enumerate(stems, 1)]
+    return [out / f"{name}.annotated.mp4" for name in names]
 
 
 def _clock(seconds: float) -> str:
@@ -62,11 +71,13 @@ def _clock(seconds: float) -> str:
 def _summary(report: "ScanReport") -> str:
     if report.alarms:
         verdict = f"{len(report.alarms)} leak alarm{'s' * (len(report.alarms) > 1)}"
-    elif report.faults or report.incomplete:
-        verdict = "no leak in the parts that were judged" if report.judged_frames else "NOT JUDGED"
+    elif not report.judged_frames or any(fault.reason is Reason.TOO_SHORT for fault in report.faults):
+        verdict = "NOT JUDGED"
+    elif report.faults:
+        verdict = "no leak in the parts that were judged"
     else:
         verdict = "no leak"
-    facts = f"{report.frames} frames at {report.fps:.4g} fps, {len(report.judged_frames)} clips judged"
+    facts = f"frames: {report.frames} at {report.fps:.4g} fps, clips judged: {len(report.judged_frames)}"
     lines = [f"{report.source}: {verdict} ({facts})"]
     for alarm in report.alarms:
         end = "the end" if alarm.cleared_s is None else _clock(alarm.cleared_s)

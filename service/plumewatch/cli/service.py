@@ -7,9 +7,9 @@ from typing import Annotated
 
 import typer
 
-from plumewatch.cli.common import load_backend
+from plumewatch.cli.common import load_backend, local_path
 
-ConfigArgument = Annotated[Path, typer.Argument(metavar="CONFIG", help="A YAML config file.")]
+ConfigArgument = Annotated[Path, typer.Argument(metavar="CONFIG", parser=local_path, help="A YAML config file.")]
 
 _DEMO_SEEDS = {"north-flange": 21, "compressor": 9, "tank-farm": 2}
 _DEMO_LEAKING, _DEMO_LEAK_S = "north-flange", 8

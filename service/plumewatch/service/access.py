@@ -65,7 +65,7 @@ class Access:
         """Ends the token and the browser sessions that were opened with it."""
         with self._lock, self._database:
             if not self._database.execute("DELETE FROM credentials WHERE name = ?", (name,)).rowcount:
-                raise UserError(f"There is no token named {name!r}. See `plumewatch token list`.")
+                raise UserError(f"There is no token named {name!r}. See `plumewatch token list --config CONFIG`.")
 
     def token_holders(self) -> list[User]:
         with self._lock:

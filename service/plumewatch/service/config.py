@@ -9,6 +9,7 @@ from urllib.parse import quote, urlsplit
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     Field,
     PrivateAttr,
     SecretStr,
@@ -42,7 +43,7 @@ class CameraConfig(_Section):
     password: SecretStr | None = Field(default=None, description="Its password, exactly as typed into the camera.")
     password_env: str | None = Field(default=None, description="An environment variable that holds the password.")
     password_file: ConfigPath | None = Field(default=None, description="A file that holds the password.")
-    band: Literal["mwir", "lwir"] | None = Field(
+    band: Annotated[Literal["mwir", "lwir"], BeforeValidator(lambda band: str(band).lower())] | None = Field(
         default=None, description="`mwir` (3-5 µm) or `lwir` (8-12 µm), for reports."
     )
     _source: Path | SecretStr = PrivateAttr()
@@ -125,6 +126,13 @@ class SiteConfig(_Section):
     data_dir: ConfigPath = Field(default=Path("data"), description="Folder of the journal and the tokens.")
     model: ConfigPath | None = Field(default=None, description="A model folder, in place of the bundled model.")
     alarms: AlarmConfig = Field(default=AlarmConfig(), description="Delays, in seconds.")
+
+    @field_validator("data_dir")
+    @classmethod
+    def _can_be_a_folder(cls, folder: Path) -> Path:
+        if any(os.path.isfile(path) for path in (folder, *folder.parents)):  # noqa: PTH113
+            raise ValueError("is a file, or is inside one. Give a folder")
+        return folder
 
     @field_validator("listen")
     @classmethod

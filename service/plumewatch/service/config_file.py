@@ -88,7 +88,7 @@ class _Document:
         if self._values_read > _MOST_VALUES or len(place) > _DEEPEST:
             raise self.error(place[:3], f"over {_MOST_VALUES} values or {_DEEPEST} levels. Check its aliases")
         if not str(node.tag).startswith("tag:yaml.org") or (isinstance(node, ScalarNode) and not node.value):
-            raise self.error(place, "has no value. Give one, in 'single quotes' if it starts with a sign, or remove it")
+            raise self.error(place, "has no value. Remove it, or give one. Text that starts with # or ! needs 'quotes'")
         if isinstance(node, SequenceNode):
             return [self._plain(item, (*place, index)) for index, item in enumerate(node.value)]
         if isinstance(node, MappingNode):
@@ -98,6 +98,9 @@ class _Document:
     def _mapping(self, node: MappingNode, place: Place) -> dict[str, object]:
         values: dict[str, object] = {}
         for key_node, value_node in node.value:
+            if node.flow_style and not value_node.value:
+                # The "key" may be the tail of a password, cut off at a comma.
+                raise self.error(place, "has an entry with no value. Put 'single quotes' round text with a comma")
             key = key_node.value if isinstance(key_node, ScalarNode) else "?"
             self._lines[(*place, key)] = key_node.start_mark.line + 1
             if key in values:
@@ -121,6 +124,8 @@ def _explained(error: ErrorDetails) -> str:
             return "is missing. Add it"
         case "model_type":
             return "must be lines of `key: value`, with a space after each colon"
+        case "float_parsing":
+            return "must be a number of seconds with no unit, such as 5 or 2.5"
         case "list_type":
             return "must be a list. Start each camera with a dash, as in `- name: north-flange`"
     return error["msg"].removeprefix("Value error, ").replace("Input should", "must").replace("List should", "must")

@@ -8,7 +8,7 @@ import numpy as np
 from plumewatch.runtime.detections import Box, Detection, in_pixels
 from plumewatch.runtime.images import Image
 
-_AMBER, _RED, _WHITE = (0, 190, 255), (40, 40, 230), (255, 255, 255)
+_AMBER, _RED, _WHITE, _BLACK = (0, 190, 255), (40, 40, 230), (255, 255, 255), (0, 0, 0)
 
 
 def annotated(grey: Image, detections: Iterable[Detection], alarms: Iterable[Box] = (), caption: str = "") -> Image:
@@ -24,7 +24,9 @@ def annotated(grey: Image, detections: Iterable[Detection], alarms: Iterable[Box
     for box, text, colour, is_alarm in [*marks, *((box, "LEAK", _RED, True) for box in alarms)]:
         x1, y1, x2, y2 = map(int, in_pixels(box, (width, height)))
         cv2.rectangle(picture, (x1, y1), (x2, y2), colour, scale * (1 + is_alarm))
-        label(text, x1 + 3, y2 - 4 if is_alarm else y1 + 12 * scale, colour)
+        baseline = y2 - 3 if is_alarm else y1 + 12 * scale
+        cv2.rectangle(picture, (x1, baseline - 12 * scale), (x1 + 40 * scale, baseline + 3), colour, cv2.FILLED)
+        label(text, x1 + 3, baseline, _WHITE if is_alarm else _BLACK)
     if caption:
         picture[-18 * scale :] = 0
         label(caption, 4, height - 5 * scale, _WHITE)

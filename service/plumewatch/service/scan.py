@@ -57,10 +57,12 @@ class ScanReport:
     alarms: list[LeakAlarm] = field(default_factory=list)
 
     @property
-    def incomplete(self) -> str | None:
-        """Why the lack of an alarm would prove nothing, if that is so."""
-        last = self.faults[-1].reason if self.faults else Reason.OK
-        return last.detail if last in (Reason.CUT_OFF, Reason.TOO_SHORT) or not self.judged_frames else None
+    def unusable(self) -> Reason | None:
+        """A fault of the file itself, as opposed to one of the camera that it recorded."""
+        reasons = [fault.reason for fault in self.faults]
+        if Reason.CUT_OFF in reasons:
+            return Reason.CUT_OFF
+        return Reason.TOO_SHORT if reasons == [Reason.TOO_SHORT] and not self.judged_frames else None
 
 
 def scan_video(
@@ -95,6 +97,8 @@ def scan_video(
 
 
 def _opened(path: Path) -> InputContainer:
+    if path.is_dir():
+        raise UserError(f"{path}: is a folder. Name its videos, as in {path / '*.mp4'}.")
     try:
         container = open_video(path)
     except av.FFmpegError as error:
@@ -152,6 +156,8 @@ class _Scanner:
             self._fault = None
         elif self._fault and trouble in (self._fault.reason, Reason.STARTING):
             self._fault.to_s = self._time_s
+        elif self._fault and self._fault.reason is Reason.STARTING:
+            self._fault.reason = trouble
         elif trouble is not Reason.STARTING or self._report.judged_frames:
             self._fault = Fault(since_s, self._time_s, trouble)
             self._report.faults.append(self._fault)

@@ -1,7 +1,7 @@
 """Writes H.264 video files."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from fractions import Fraction
 from pathlib import Path
 
@@ -44,5 +44,10 @@ def video_writer(path: Path, fps: float) -> Iterator[Callable[[Image], None]]:
 
             yield append
             container.mux(stream.encode())
-    except OSError as error:
-        raise UserError(f"{path}: {error.strerror}. Give a path that can be written.") from None
+    except BaseException as error:
+        # Half a video would pass for a whole one.
+        with suppress(OSError):
+            path.unlink()
+        if isinstance(error, OSError):
+            raise UserError(f"{path}: {error.strerror}. Give a path that can be written.") from None
+        raise

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from plumewatch.alarms.sight import Reason
 from plumewatch.runtime.images import CLIP_FRAMES, Image, resized
 from plumewatch.runtime.manifest import Manifest
+from plumewatch.service.ingest.blank import is_blank
 from plumewatch.service.ingest.frames import Frame
-from plumewatch.service.ingest.picture_health import PictureHealth
+from plumewatch.service.ingest.freeze import FreezeDetector
 
 # A little under half a second, so that every camera is judged at least twice a second.
 _CLIP_PERIOD_S = 0.48
@@ -36,7 +37,7 @@ class ClipMaker:
     def __init__(self, manifest: Manifest) -> None:
         self.trouble: Reason | None = Reason.STARTING
         self.picture: Image | None = None
-        self._manifest, self._health = manifest, PictureHealth()
+        self._manifest, self._freeze = manifest, FreezeDetector()
         self._ring: deque[tuple[float, Image]] = deque(maxlen=CLIP_FRAMES)
         self._intervals: deque[float] = deque(maxlen=9)
         self._frame_s = self._sampled_s = self._clip_due_s = -math.inf
@@ -65,14 +66,14 @@ class ClipMaker:
         resized_stream = self.picture is not None and self.picture.shape != picture.shape
         self.picture = picture
         image = resized(picture, self._manifest.input_width, self._manifest.input_height)
-        self._health.look(image, time_s)
+        self._freeze.look(image, time_s)
         longest_gap_s = _LONGEST_GAP_SPACINGS * max(self._manifest.frame_spacing_s, interval_s)
         broken = not self._ring or time_s - self._ring[-1][0] > longest_gap_s
-        if self._health.blank:
+        if is_blank(image, self._freeze.noise):
             self._restart(Reason.BLANK)
         elif interval_s > _LONGEST_FRAME_INTERVAL_S:
             self._restart(Reason.TOO_FEW_FRAMES)
-        elif self._health.frozen:
+        elif self._freeze.frozen:
             if broken:
                 self._restart(Reason.FROZEN)
         else:

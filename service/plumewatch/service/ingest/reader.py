@@ -44,7 +44,7 @@ def live_frames(source: Path | str, stop: threading.Event) -> Iterator[tuple[Fra
 
     Unless it is stopped, it always ends with a `StreamError`.
     """
-    heard_s, reason = time.monotonic(), Reason.DOWN
+    heard_s, reason, frames = time.monotonic(), Reason.DOWN, 0
     try:
         with open_video(source) as container:
             if not container.streams.video:
@@ -55,7 +55,7 @@ def live_frames(source: Path | str, stop: threading.Event) -> Iterator[tuple[Fra
                     stop.wait(origin_s + frame.time_s - time.monotonic())
                 if stop.is_set():
                     return
-                heard_s = time.monotonic()
+                heard_s, frames = time.monotonic(), frames + 1
                 if frame.grey:
                     # The frame that came soonest for its timestamp ties the stream's clock to ours.
                     drift_s = 0 if is_file else _CLOCK_DRIFT * (frame.time_s - previous_s)
@@ -63,14 +63,18 @@ def live_frames(source: Path | str, stop: threading.Event) -> Iterator[tuple[Fra
                     if heard_s - origin_s - frame.time_s > _LONGEST_LAG_S:
                         raise StreamError(Reason.LAGGING)
                 yield frame, origin_s + frame.time_s
+            if frames == 1:
+                reason = Reason.NO_SUCH_STREAM
     except (av.error.HTTPUnauthorizedError, av.error.HTTPForbiddenError):
         reason = Reason.WRONG_PASSWORD
     except (av.error.HTTPNotFoundError, FileNotFoundError):
         reason = Reason.NO_SUCH_STREAM
+    except av.InvalidDataError:
+        reason = Reason.DOWN if frames else Reason.NO_SUCH_STREAM
     except av.FFmpegError:
         pass
     # FFmpeg reports a time-out as several kinds of error, or as a plain end, so the clock decides.
-    silent = reason is Reason.DOWN and time.monotonic() - heard_s >= READ_TIMEOUT_S
+    silent = reason is not Reason.WRONG_PASSWORD and time.monotonic() - heard_s >= READ_TIMEOUT_S
     raise StreamError(Reason.STALLED if silent else reason)
 
 

@@ -73,6 +73,9 @@ def api_routes(pipeline: Pipeline) -> APIRouter:
     ) -> AlarmPage:
         """Every alarm, newest first."""
         found = plant.alarms(limit + 1, cursor, camera, kind)
+        # A misspelt name must not read as a camera with no alarms. A removed camera's history stays open.
+        if camera is not None and camera not in pipeline.feeds and not plant.alarms(1, None, camera, None):
+            raise HTTPException(404, "There is no such camera.")
         return AlarmPage(items=found[:limit], next=found[limit - 1].id if len(found) > limit else None)
 
     @router.get("/alarms/{id}")
