@@ -36,8 +36,9 @@ def test_a_slow_camera_may_fill_its_first_clip_but_not_for_ever():
     assert timeline(lambda t: Reason.STARTING, 20)[0] == [14]
 
 
-def test_a_camera_that_is_mostly_down_is_one_fault():
-    changes, _ = timeline(lambda t: Reason.DOWN if t % 5 >= 1 else None, 100)
+@pytest.mark.parametrize("period_s", [1.5, 2, 3, 5, 9])
+def test_a_camera_that_is_mostly_down_is_one_fault_however_short_its_spells(period_s):
+    changes, _ = timeline(lambda t: Reason.DOWN if t % period_s else None, 100)
     assert len(changes) == 1
 
 

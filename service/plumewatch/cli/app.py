@@ -41,3 +41,5 @@ def main() -> None:
         app()
     except UserError as error:
         sys.exit(f"plumewatch: {error}")
+    except (FileExistsError, NotADirectoryError, PermissionError) as error:
+        sys.exit(f"plumewatch: {error.filename}: {error.strerror}. Check the path and its permissions.")
