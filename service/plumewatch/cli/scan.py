@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from plumewatch.alarms.sight import Reason
 from plumewatch.cli.common import a_number, load_backend, local_path, progress
 from plumewatch.runtime.errors import UserError
 
@@ -69,6 +68,8 @@ def _clock(seconds: float) -> str:
 
 
 def _summary(report: "ScanReport") -> str:
+    from plumewatch.alarms.sight import Reason
+
     if report.alarms:
         verdict = f"{len(report.alarms)} leak alarm{'s' * (len(report.alarms) > 1)}"
     elif not report.judged_frames or any(fault.reason is Reason.TOO_SHORT for fault in report.faults):
