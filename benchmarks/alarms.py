@@ -16,8 +16,8 @@ from plumewatch.simulator.video import Scenario
 from support.videos import simulated, write_video
 
 THRESHOLDS = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8)
-OPTICAL_DEPTHS = (0, 0.15, 0.6)
-SECONDS, FPS = 40, 12.5
+OPTICAL_DEPTHS = (0, 0.03, 0.06, 0.15)
+SECONDS, FPS = 30, 12.5
 
 
 def results(video, backend):
@@ -30,7 +30,7 @@ def results(video, backend):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", type=Path, default=BUNDLED_MODEL)
-    parser.add_argument("--scenes", type=int, default=60)
+    parser.add_argument("--scenes", type=int, default=40)
     arguments = parser.parse_args()
     backend, alarmed, repeats = OnnxBackend.load(arguments.model), Counter(), Counter()
     for seed in range(1000, 1000 + arguments.scenes):
