@@ -48,6 +48,30 @@ class AutoGain:
         return image * (1 + gain / 128) + (offset - gain)
 
 
+class ToneCurve:
+    """Histogram equalisation that keeps adjusting, so that each band of grey levels wanders on its own."""
+
+    def __init__(self, rng: Generator, shape: Shape) -> None:
+        self._curve = Churn(rng, (1, 256), log_uniform(rng, 15, 120), log_uniform(rng, 0.1, 4))
+        self._reach = log_uniform(rng, 0.4, 6)
+
+    def __call__(self, image: Image, time_s: float) -> Image:
+        return image + cv2.LUT(quantised(image), self._curve(time_s) * self._reach)
+
+
+class ShadingDrift:
+    """Broad, soft shading that wanders over the whole picture, from warming optics or uneven haze."""
+
+    def __init__(self, rng: Generator, shape: Shape) -> None:
+        drift = velocity(rng, log_uniform(rng, 0.5, 20), 3)
+        cell_px, hertz = log_uniform(rng, 25, 200), log_uniform(rng, 0.05, 3)
+        self._shading = Churn(rng, shape, cell_px, hertz, drift, log_uniform(rng, 1, 4))
+        self._reach = log_uniform(rng, 0.3, 3)
+
+    def __call__(self, image: Image, time_s: float) -> Image:
+        return image + self._shading(time_s) * self._reach
+
+
 @cache
 def _grain(size: int, blur: float) -> Image:
     grain = cv2.GaussianBlur(np.random.default_rng(1).standard_normal((size, size), np.float32), (0, 0), blur)

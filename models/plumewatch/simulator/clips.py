@@ -22,6 +22,8 @@ Layer = Callable[[Image, float], Image]
 # Changes below this many grey levels are lost to rounding and coding, however quiet the camera.
 _FAINTEST_LEVELS = 0.45
 MOST_LEAKS = 2
+# Without these, any wide and soft change in a picture would be gas.
+_BROAD_CHANGES = (camera.ToneCurve, 0.2), (camera.ShadingDrift, 0.2)
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ def labelled_clip(rng: Generator, shape: Shape, spacing_s: float, footage: Foota
     """One clip of `shape`, filmed at twice that size. A plume that cannot be seen would teach guessing, so a
     scene that hides its plume is drawn again."""
     while True:
-        interval_s = spacing_s if chance(rng, 0.55) else min(1.0, log_uniform(rng, spacing_s * 0.8, 2.2))
+        interval_s = spacing_s if chance(rng, 0.55) else min(1.0, log_uniform(rng, spacing_s * 0.8, 3.5))
         times = [interval_s * (index + 1 - CLIP_FRAMES) for index in range(CLIP_FRAMES)]
         sensor = (2 * shape[0], 2 * shape[1])
         make_stage = _filmed_stage if footage.recordings and chance(rng, 0.42) else _drawn_stage
@@ -86,7 +88,7 @@ def _drawn_stage(rng: Generator, shape: Shape, times: list[float], footage: Foot
     still = footage.still(rng, shape) if footage.stills and chance(rng, 0.4) else landscape(rng, shape)
     still = with_equipment(rng, still, int(rng.integers(12)) * chance(rng, 0.7))
     still = 128 + (still - 128) * rng.uniform(0.4, 1.15)
-    behind = _some(rng, shape, (Foliage, 0.35), (Clouds, 0.3), (Warming, 0.1))
+    behind = _some(rng, shape, (Foliage, 0.35), (Clouds, 0.35), (Warming, 0.1), *_BROAD_CHANGES)
     after = _some(rng, shape, (Figure, 0.35), (Figure, 0.12), (Specks, 0.3))
     if chance(rng, 0.45):
         after.append(camera.Shake(rng))
@@ -100,7 +102,7 @@ def _drawn_stage(rng: Generator, shape: Shape, times: list[float], footage: Foot
 def _filmed_stage(rng: Generator, shape: Shape, times: list[float], footage: Footage) -> _Stage:
     frames = footage.clip(rng, shape, times[1] - times[0])
     noise = 0.8 * float(np.median(np.std([frame[::8, ::8] for frame in frames], axis=0)))
-    after = _some(rng, shape, (Specks, 0.1), (Figure, 0.05))
+    after = _some(rng, shape, (Specks, 0.1), (Figure, 0.05), (Clouds, 0.1), *_BROAD_CHANGES)
     if chance(rng, 0.25):
         levels = log_uniform(rng, 0.3, 4), rng.uniform(0, 1.5) * chance(rng, 0.4), 0.0
         after.append(camera.SensorNoise(rng, shape, *levels))
@@ -111,7 +113,7 @@ def _filmed_stage(rng: Generator, shape: Shape, times: list[float], footage: Foo
 def _visible_leak(rng: Generator, stage: _Stage, times: list[float], least_contrast: float) -> _VisibleLeak:
     """A leak whose strength is set by how much it changes within the clip, since a still plume looks like scenery."""
     height, width = stage.backdrops[0].shape
-    length, heading = log_uniform(rng, 28, 380), rng.uniform(0, math.tau)
+    length, heading = log_uniform(rng, 28, 300), rng.uniform(0, math.tau)
     source = (
         float(np.clip(rng.uniform(0.1, 0.9) * width - 0.3 * length * math.cos(heading), 4, width - 4)),
         float(np.clip(rng.uniform(0.2, 0.95) * height - 0.3 * length * math.sin(heading), 4, height - 4)),

@@ -66,8 +66,8 @@ class Clouds:
     """Soft shapes that drift as one piece and change slowly: clouds, or their shadows on the ground."""
 
     def __init__(self, rng: Generator, shape: Shape) -> None:
-        drift = velocity(rng, log_uniform(rng, 0.2, 7), 3)
-        cell_px, hertz = log_uniform(rng, 14, 90), log_uniform(rng, 0.003, 0.05)
+        drift = velocity(rng, log_uniform(rng, 0.2, 14), 3)
+        cell_px, hertz = log_uniform(rng, 14, 90), log_uniform(rng, 0.003, 0.15)
         self._cover = Churn(rng, shape, cell_px, hertz, drift, rng.uniform(1, 3))
         self._clear = rng.uniform(-1, 1)
         sky = sigmoid(shape[0] * rng.uniform(0.3, 1.4) - pixel_grid(shape)[1])

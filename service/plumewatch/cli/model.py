@@ -26,7 +26,7 @@ def train(
     hold_out: Annotated[
         list[str] | None, typer.Option(metavar="PATTERN", help="File names to validate on, and not train on.")
     ] = None,
-    steps: Annotated[int, typer.Option(min=1, help="Each step learns from 24 clips.")] = 16_000,
+    steps: Annotated[int, typer.Option(min=1, help="Each step learns from 24 clips.")] = 7000,
     seed: Annotated[int, typer.Option(min=0, max=2**32, help="Decides the first weights and every clip.")] = 0,
     validation_clips: Annotated[int, typer.Option(min=20, help="Clips to score the finished model on.")] = 2000,
     device: Annotated[Literal["auto", "cpu", "cuda"], typer.Option(help="auto takes a GPU if there is one.")] = "auto",
