@@ -38,7 +38,7 @@ def measure(folder, count, width, height):
                 return time.monotonic(), sum(process.cpu_times()[:2]), judged
 
             start_s, start_cpu_s, start_clips = counters()
-            next_message(events, lambda message: message.get("alarm", {}).get("kind") == "leak", 60)
+            wait_for(lambda: service.camera(names[0])["leak"], 60)
             alarm_s = time.monotonic() - published_s - LEAK_S
             time.sleep(max(0, start_s + MEASURED_S - time.monotonic()))
             end_s, end_cpu_s, end_clips = counters()
@@ -54,7 +54,8 @@ def measure(folder, count, width, height):
                 "latency_99th_percentile_under_s": next(bound for bound, n in within.items() if n >= 0.99 * results),
                 "start_to_ready_s": round(ready_s, 1),
                 "leak_to_alarm_s": round(alarm_s, 1),
-                "leak_alarms": len(service.alarms(kind="leak")),
+                "alarms_for_the_leak": service.camera(names[0])["alarm_count"],
+                "false_alarms_on_the_gas_free_video": service.camera(names[1])["alarm_count"],
             }
             leaking.kill()
             killed_s = time.monotonic()
