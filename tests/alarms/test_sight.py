@@ -1,6 +1,7 @@
 import pytest
 
-from plumewatch.alarms.sight import Quality, Reason, Sight
+from plumewatch.alarms.reasons import Quality, Reason
+from plumewatch.alarms.sight import Sight
 
 
 def timeline(trouble, seconds, judged=lambda t: True):

@@ -2,7 +2,7 @@ import cv2
 import numpy as np
 import pytest
 
-from plumewatch.alarms.sight import Reason
+from plumewatch.alarms.reasons import Reason
 from plumewatch.service.ingest.clips import ClipMaker
 from plumewatch.service.ingest.frames import Frame
 from plumewatch.simulator.video import CameraFault, FaultKind, Scenario, SimulatedCamera

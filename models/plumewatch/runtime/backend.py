@@ -11,7 +11,6 @@ from plumewatch.runtime.manifest import Manifest
 
 
 class Backend(Protocol):
-    name: str
     manifest: Manifest
     largest_batch: int
 

@@ -12,7 +12,6 @@ from plumewatch.runtime.manifest import MANIFEST_FILE, ONNX_FILE, Manifest
 
 
 class OnnxBackend:
-    name = "onnxruntime-cpu"
     # Larger batches fall out of the processor's cache, and hold memory for nothing.
     largest_batch = 4
 

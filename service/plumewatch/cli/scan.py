@@ -53,10 +53,12 @@ def scan(
 
 
 def _annotated_paths(videos: list[Path], out: Path | None) -> Sequence[Path | None]:
-    if out is None or (len(videos) == 1 and out.suffix and not out.is_dir()):
-        return [out] * len(videos)
+    if out is None:
+        return [None] * len(videos)
     if out.suffix and not out.is_dir():
-        raise UserError(f"--annotate {out}: several videos need a folder. Give a name without an extension.")
+        if len(videos) > 1:
+            raise UserError(f"--annotate {out}: several videos need a folder. Give a name without an extension.")
+        return [out]
     stems = [video.stem for video in videos]
     names = [f"{stem}.{number}" if stems.count(stem) > 1 else stem for number, stem in enumerate(stems, 1)]
     return [out / f"{name}.annotated.mp4" for name in names]
@@ -68,7 +70,7 @@ def _clock(seconds: float) -> str:
 
 
 def _summary(report: "ScanReport") -> str:
-    from plumewatch.alarms.sight import Reason
+    from plumewatch.alarms.reasons import Reason
 
     if report.alarms:
         verdict = f"{len(report.alarms)} leak alarm{'s' * (len(report.alarms) > 1)}"

@@ -41,7 +41,7 @@ def check(config_path: ConfigArgument) -> None:
     """Validate a config file and its model, and try each camera."""
     from concurrent.futures import ThreadPoolExecutor
 
-    from plumewatch.alarms.sight import Reason
+    from plumewatch.alarms.reasons import Reason
     from plumewatch.service.check import try_camera
     from plumewatch.service.config_file import load_config
 

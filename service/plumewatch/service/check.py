@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from plumewatch.alarms.sight import Reason
+from plumewatch.alarms.reasons import Reason
 from plumewatch.runtime.manifest import Manifest
 from plumewatch.service.ingest.clips import ClipMaker
 from plumewatch.service.ingest.reader import StreamError, live_frames

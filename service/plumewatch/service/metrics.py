@@ -9,7 +9,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 
 from plumewatch.alarms.lifecycle import Kind
-from plumewatch.alarms.sight import Quality
+from plumewatch.alarms.reasons import Quality
 from plumewatch.service.plant import Plant
 
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.2, 0.3, 0.5, 1, 2, 5)

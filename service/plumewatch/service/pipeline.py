@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Self
 
-from plumewatch.alarms.sight import Reason
+from plumewatch.alarms.reasons import Reason
 from plumewatch.runtime.backend import Backend, detect
 from plumewatch.runtime.images import Image
 from plumewatch.service.batcher import Batcher, Job

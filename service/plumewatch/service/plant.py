@@ -11,7 +11,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 from plumewatch.alarms.lifecycle import Alarm, Event, EventType, Kind
-from plumewatch.alarms.sight import Quality, Reason, Sight
+from plumewatch.alarms.reasons import Quality, Reason
+from plumewatch.alarms.sight import Sight
 from plumewatch.alarms.tracking import LeakTracker, Track
 from plumewatch.runtime.detections import Box, Detection, in_pixels
 from plumewatch.service.batcher import Job

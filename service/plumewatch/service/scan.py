@@ -8,7 +8,7 @@ from pathlib import Path
 import av
 from av.container import InputContainer
 
-from plumewatch.alarms.sight import Reason
+from plumewatch.alarms.reasons import Reason
 from plumewatch.alarms.tracking import LeakTracker, Track, TrackingRules
 from plumewatch.runtime.backend import Backend, detect
 from plumewatch.runtime.detections import Box, Detection, in_pixels

@@ -4,7 +4,7 @@ from datetime import datetime
 
 from pydantic import BaseModel, Field
 
-from plumewatch.alarms.sight import Quality, Reason
+from plumewatch.alarms.reasons import Quality, Reason
 
 _LEAK = "True while a leak alarm stands. False only when none stands and quality is good. Otherwise null."
 

@@ -5,7 +5,7 @@ import statistics
 from collections import deque
 from dataclasses import dataclass
 
-from plumewatch.alarms.sight import Reason
+from plumewatch.alarms.reasons import Reason
 from plumewatch.runtime.images import CLIP_FRAMES, Image, resized
 from plumewatch.runtime.manifest import Manifest
 from plumewatch.service.ingest.blank import is_blank

@@ -11,7 +11,7 @@ from typing import Protocol
 
 import av
 
-from plumewatch.alarms.sight import Reason
+from plumewatch.alarms.reasons import Reason
 from plumewatch.runtime.images import Image
 from plumewatch.runtime.manifest import Manifest
 from plumewatch.service.ingest.clips import Clip, ClipMaker
