@@ -22,12 +22,11 @@ class Trial:
 
 def try_camera(source: Path | str, manifest: Manifest) -> Trial:
     """A camera passes when it gives one clip that is fit to judge."""
-    maker, deadline_s, pictures = ClipMaker(manifest), time.monotonic() + _PATIENCE_S, 0
+    maker, deadline_s = ClipMaker(manifest), time.monotonic() + _PATIENCE_S
     try:
         for frame, _ in live_frames(source, threading.Event()):
             if clip := maker.offer(frame):
-                return Trial(Reason.OK, clip.size, pictures / frame.time_s)
-            pictures += frame.grey is not None
+                return Trial(Reason.OK, clip.size, 1 / maker.frame_interval_s)
             if time.monotonic() > deadline_s:
                 break
     except StreamError as error:

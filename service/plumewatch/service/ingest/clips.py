@@ -42,6 +42,10 @@ class ClipMaker:
         self._intervals: deque[float] = deque(maxlen=9)
         self._frame_s = self._sampled_s = self._clip_due_s = -math.inf
 
+    @property
+    def frame_interval_s(self) -> float:
+        return statistics.median_low(self._intervals or [0.0])
+
     def offer(self, frame: Frame) -> Clip | None:
         if frame.grey is None:
             self._restart(Reason.NO_KEY_FRAME if self.picture is None else Reason.DAMAGED)
@@ -49,7 +53,7 @@ class ClipMaker:
         if self.picture is not None:
             self._intervals.append(frame.time_s - self._frame_s)
         self._frame_s = frame.time_s
-        interval_s = statistics.median_low(self._intervals or [0.0])
+        interval_s = self.frame_interval_s
         if frame.time_s - self._sampled_s < self._manifest.frame_spacing_s - interval_s / 2 - _ROUNDING_S:
             return None
         self._sampled_s = frame.time_s
