@@ -1,9 +1,10 @@
 PYTHON ?= python3
+PLUMEWATCH_SHARED ?= ../shared
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 MEDIAMTX := .tools/bin/mediamtx
 
-.PHONY: demo test lint browser bench
+.PHONY: demo test lint browser bench gpu
 
 demo: .venv/runtime
 	$(BIN)/plumewatch demo
@@ -19,6 +20,17 @@ lint: .venv/development
 
 bench: .venv/development $(MEDIAMTX)
 	PYTHONPATH=tests $(BIN)/python benchmarks/cameras.py
+
+# Uses the active environment, which has the CUDA packages. CHECKPOINT is a file of the published model.
+gpu: runs/paper/manifest.json
+	plumewatch bench
+	plumewatch bench --model runs/paper
+	pytest -m gpu -rA tests/operators tests/export
+
+runs/paper/manifest.json:
+	mkdir -p runs
+	$(if $(CHECKPOINT),,python $(PLUMEWATCH_SHARED)/reference/make_checkpoint.py runs/seeded.pth)
+	plumewatch import "$(or $(CHECKPOINT),runs/seeded.pth)" --out runs/paper
 
 browser: .venv/development
 	command -v chromium >/dev/null || $(BIN)/playwright install chromium

@@ -50,3 +50,15 @@ def test_rare_results_are_uncertain():
 
 def test_every_reason_has_words():
     assert all(reason.detail.endswith(".") for reason in Reason)
+
+
+def test_a_detector_that_takes_seconds_for_each_clip_never_reads_as_good():
+    sight, reasons = Sight(6, 0), set()
+    sight.trouble = None
+    sight.judged(0)
+    for tenth in range(40, 300):
+        if tenth % 40 == 0:
+            sight.judged(tenth / 10)
+        sight.advance(tenth / 10)
+        reasons.add(sight.reason(tenth / 10))
+    assert Reason.OK not in reasons

@@ -2,9 +2,7 @@ import json
 import shutil
 
 import pytest
-import torch
 
-from plumewatch.export.onnx_graph import check_agreement
 from plumewatch.models import batches, training
 from plumewatch.models.batches import SimulatedBatches
 from plumewatch.models.folder import load_model
@@ -59,15 +57,6 @@ def test_train_writes_a_folder_that_scan_can_use(tmp_path, quiet_video):
     assert json.loads((tmp_path / "model/manifest.json").read_text())["training"]["videos"] == 1
     assert str(tmp_path.parents[0]).encode() not in (tmp_path / "model/model.onnx").read_bytes()
     assert json.loads(plumewatch("scan", quiet_video, "--json", "--model", tmp_path / "model").stdout)["judged_frames"]
-
-
-def test_the_bundled_graph_is_the_bundled_weights_and_a_different_one_is_refused(backend):
-    model, clips = load_model(BUNDLED_MODEL)[0], simulated_batch(6).clips
-    check_agreement(model, backend, clips)
-    with torch.no_grad():
-        model.backbone.stages[1][1].shift.offset_bias.zero_()
-    with pytest.raises(UserError, match="differs from the PyTorch model"):
-        check_agreement(model, backend, clips)
 
 
 def test_the_bundled_model_tells_fresh_simulated_plumes_from_distractors():

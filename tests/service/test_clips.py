@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 from plumewatch.alarms.reasons import Reason
+from plumewatch.runtime.manifest import Manifest
 from plumewatch.service.ingest.clips import ClipMaker
 from plumewatch.service.ingest.frames import Frame
 from plumewatch.simulator.video import CameraFault, FaultKind, Scenario, SimulatedCamera
@@ -115,3 +116,16 @@ def test_a_clear_sky_with_one_thing_in_it_is_not_blank(play, part):
     picture[part] += 25
     _, troubles = play(lambda t: rng.normal(picture, 2).astype(np.uint8), 4, fps=5)
     assert troubles[3] is None
+
+
+@pytest.mark.parametrize(("fps", "step"), [(25, 1), (30, 1), (50, 2)])
+def test_the_published_model_gets_8_bit_frames_and_its_freezes_are_noticed(fps, step):
+    settings = {"input_width": 288, "input_height": 288, "resize": "bilinear", "frame_spacing_s": 0.04}
+    maker = ClipMaker(Manifest(preset="paper", threshold=0.5, **settings))
+    camera = SimulatedCamera(Scenario(**SMALL, faults=(CameraFault(FaultKind.FREEZE, 4, 9),)))
+    pictures = [camera(index / fps) for index in range(6 * fps)]
+    offered = (maker.offer(Frame(index, index / fps, picture.copy)) for index, picture in enumerate(pictures))
+    clips = [clip for clip in offered if clip]
+    sent = pictures[clips[3].index - 7 * step : clips[3].index + 1 : step]
+    assert np.array_equal(clips[3].frames, [cv2.resize(picture, (288, 288)) for picture in sent])
+    assert (len(clips) >= 8, clips[-1].time_s < 4.6, maker.trouble) == (True, True, Reason.FROZEN)

@@ -1,5 +1,6 @@
 import sqlite3
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 
@@ -18,6 +19,9 @@ def job(camera, time_s):
     return Job(camera, Clip((), 0, time_s, 1.7, (320, 240)), time_s)
 
 
+BACKEND = SimpleNamespace(name="onnx-cpu", manifest=SimpleNamespace(threshold=0.5))
+
+
 class Site:
     """A plant with one camera and a real journal, on a clock that the test turns."""
 
@@ -28,7 +32,7 @@ class Site:
     def start(self, name="north"):
         config = Config.model_validate({"cameras": [{"name": name, "url": "rtsp://127.0.0.1/a"}]})
         self.journal = Journal(self.folder)
-        self.plant = Plant(config, 0.5, self.journal, lambda: self.now_s)
+        self.plant = Plant(config, BACKEND, self.journal, lambda: self.now_s)
 
     def restart(self, name="north"):
         self.journal.close()

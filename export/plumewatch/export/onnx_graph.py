@@ -1,70 +1,44 @@
-"""Writes a model folder's ONNX graph, once it is shown to agree with the PyTorch model."""
+"""Traces a PyTorch module into an ONNX graph with a dynamic batch."""
 
 import logging
 import warnings
-from pathlib import Path
+from collections.abc import Sequence
 
-import numpy as np
+import onnxscript.optimizer
 import torch
+from torch import nn
 
-from plumewatch.models.batches import SimulatedBatches
-from plumewatch.models.detector import VsfRcnn
-from plumewatch.models.folder import load_model
-from plumewatch.runtime.backend import Backend
-from plumewatch.runtime.errors import UserError
-from plumewatch.runtime.manifest import ONNX_FILE
-from plumewatch.runtime.onnx_backend import OnnxBackend
-from plumewatch.simulator.footage import Footage
+from plumewatch.export.onnx_operators import OPSET, VoxelShift, translations
+from plumewatch.runtime.images import CLIP_FRAMES
+from plumewatch.runtime.manifest import Manifest
 
-# The first with a 5-D GridSample, which the voxel shift becomes.
-_OPSET = 20
-_SCORE_TOLERANCE = 1e-3
-_PIXEL_TOLERANCE = 0.05
+# Unlike the number of known clips, so that checking them also shows that the batch is dynamic.
+_TRACED_BATCH = 3
 
 
-def export_onnx(folder: Path) -> Path:
-    model, manifest = load_model(folder)
-    shape = (manifest.input_height, manifest.input_width)
-    clips = SimulatedBatches((0,), 7, shape, manifest.frame_spacing_s, Footage())[0].clips
-    graph = _traced(model, clips[:2])
-    check_agreement(model, OnnxBackend(graph, manifest), clips[2:])
-    manifest.write(folder, {ONNX_FILE: graph})
-    return folder / ONNX_FILE
-
-
-def check_agreement(model: VsfRcnn, backend: Backend, clips: torch.Tensor) -> None:
-    with torch.no_grad():
-        expected_scores, expected_boxes = (tensor.numpy() for tensor in model(clips))
-    scores, boxes = backend.run(clips.numpy())
-    # Near-tied proposals swap places, so each clip's best result is looked for among all of the other side's.
-    rows, best = np.arange(len(clips)), expected_scores.argmax(1)
-    pixel_errors = np.abs(boxes - expected_boxes[rows, best, None]).max(2)
-    score_error = np.abs(scores[rows, pixel_errors.argmin(1)] - expected_scores[rows, best]).max()
-    pixel_error = pixel_errors.min(1).max()
-    if not (score_error <= _SCORE_TOLERANCE and pixel_error <= _PIXEL_TOLERANCE):
-        raise UserError(
-            f"The export differs from the PyTorch model by {score_error:.2g} in score and {pixel_error:.2g} pixels, "
-            "so it was not written. Use the versions of torch and onnxruntime in constraints.txt."
-        )
-
-
-def _traced(model: VsfRcnn, clips: torch.Tensor) -> bytes:
+def onnx_graph(module: nn.Module, manifest: Manifest, outputs: Sequence[str], shift_nodes: bool = False) -> bytes:
+    """With `shift_nodes`, each voxel shift stays one `VoxelShift` node."""
     # The exporter warns of optional packages and of its own deprecations, which users cannot act on.
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"):
+    for library in ("torch.onnx", "onnxscript", "onnx_ir"):
+        logging.getLogger(library).setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"), torch.no_grad():
         program = torch.onnx.export(
-            model,
-            (clips,),
+            module.eval(),
+            (torch.zeros(_TRACED_BATCH, CLIP_FRAMES, *manifest.size[::-1]),),
             input_names=["clips"],
-            output_names=["scores", "boxes"],
+            output_names=list(outputs),
             dynamic_shapes=[{0: "batch"}],
-            opset_version=_OPSET,
+            opset_version=OPSET,
+            custom_translation_table=translations(),
+            optimize=False,
             verbose=False,
         )
     assert program is not None
+    body = onnxscript.ir.serde.deserialize_function(VoxelShift.to_function_proto())
+    program.model.functions[body.identifier()] = body
+    onnxscript.optimizer.optimize_ir(program.model, inline=not shift_nodes)
     proto = program.model_proto
     # Stack traces would carry the exporting machine's paths into the file.
-    for node in proto.graph.node:
-        node.ClearField("metadata_props")
-    proto.graph.ClearField("metadata_props")
+    for part in (proto.graph, *proto.graph.node, *(node for function in proto.functions for node in function.node)):
+        part.ClearField("metadata_props")
     return bytes(proto.SerializeToString())

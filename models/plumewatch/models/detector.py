@@ -1,45 +1,64 @@
-"""VSF RCNN, put together from parts, and its presets."""
+"""VSF RCNN, put together from five parts."""
 
-from collections.abc import Callable
+from typing import Self
 
 import torch
 from torch import Tensor, nn
 
-from plumewatch.models.backbone import Backbone, PooledFusion, ShiftBottleneck, conv_block
-from plumewatch.models.inputs import ChangePlanes
-from plumewatch.models.stages import PeakProposals, Proposals, RoiHead, Verdicts
+from plumewatch.models.heads import ClipHead, FrameHeads
+from plumewatch.models.layers import ConvBlock, channels_last
+from plumewatch.models.proposals import AnchorProposals, PeakProposals
 
 
 class VsfRcnn(nn.Module):
-    """From clips (batch, 8, rows, columns) in grey levels to scores (batch, n) and boxes (batch, n, 4)."""
+    """From clips (batch, 8, rows, columns) in grey levels to scores (batch, n) and boxes (batch, n, 4).
+
+    With `every_frame`, both have an axis of frames after the batch.
+    """
 
     def __init__(
-        self, inputs: nn.Module, backbone: nn.Module, fusion: nn.Module, proposals: nn.Module, head: nn.Module
+        self,
+        inputs: nn.Module,
+        backbone: nn.Module,
+        fusion: nn.Module,
+        proposals: PeakProposals | AnchorProposals,
+        head: ClipHead | FrameHeads,
     ) -> None:
         super().__init__()
         self.inputs, self.backbone, self.fusion, self.proposals, self.head = inputs, backbone, fusion, proposals, head
+        self.every_frame, self.dtype = False, torch.float32
 
-    def both_stages(self, clips: Tensor) -> tuple[Proposals, Verdicts]:
+    @property
+    def frames(self) -> int:
+        return self.head.frames if self.every_frame else 1
+
+    def stages(self, clips: Tensor) -> list[Tensor]:
         # Half precision cannot hold a fraction of a grey level.
         with torch.autocast(clips.device.type, enabled=False):
-            planes = self.inputs(clips)
-        fused = self.fusion(self.backbone(planes))
-        proposals = self.proposals(fused)
-        return proposals, self.head(fused, proposals)
+            planes = self.inputs(clips.float())
+        stages: list[Tensor] = self.backbone(planes.to(self.dtype))
+        return stages
+
+    def trunk(self, clips: Tensor) -> list[Tensor]:
+        """All that has the same work for any picture: the dense proposal scores, and then the head's maps."""
+        of_clip, of_frames = self.fusion(self.stages(clips), self.frames)
+        return [self.proposals.dense(of_clip), *of_frames]
+
+    def detections(self, trunk: list[Tensor]) -> tuple[Tensor, Tensor]:
+        logits, xyxy = self.head(trunk[1:], self.proposals(trunk[0]), self.frames)
+        return (logits.sigmoid(), xyxy) if self.every_frame else (logits[:, 0].sigmoid(), xyxy[:, 0])
 
     def forward(self, clips: Tensor) -> tuple[Tensor, Tensor]:
-        verdicts = self.both_stages(clips)[1]
-        return verdicts.logits.sigmoid(), verdicts.xyxy
+        return self.detections(self.trunk(clips))
 
-
-def compact() -> VsfRcnn:
-    """For a CPU. The shift runs only on the small map, with offsets shared by pairs of channels."""
-    backbone = Backbone(
-        nn.Sequential(conv_block(ChangePlanes.channels, 16, stride=2), conv_block(16, 32, stride=2)),
-        nn.Sequential(conv_block(32, 64, stride=2), ShiftBottleneck(64, 16, groups=8)),
-    )
-    fusion = PooledFusion(32, 64, 64, context=(96, 128))
-    return VsfRcnn(ChangePlanes(), backbone, fusion, PeakProposals(64, stride=8, count=16), RoiHead(64, 8, hidden=128))
-
-
-PRESETS: dict[str, Callable[[], VsfRcnn]] = {"compact": compact}
+    def frozen(self, dtype: torch.dtype = torch.float32) -> Self:
+        """Make it fast, and unfit to train. Offset biases, gates, positions and boxes stay in float32."""
+        self.eval().requires_grad_(False)
+        for block in [layer for layer in self.modules() if isinstance(layer, ConvBlock)]:
+            block.fold()
+        for layer in self.modules():
+            if isinstance(layer, nn.Conv2d | nn.Conv3d | nn.Linear | nn.LayerNorm):
+                layer.to(dtype)
+        channels_last(self)
+        self.dtype = dtype
+        return self.requires_grad_(False)

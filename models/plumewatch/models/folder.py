@@ -3,8 +3,10 @@
 from pathlib import Path
 
 import safetensors.torch
+import torch
 
-from plumewatch.models.detector import PRESETS, VsfRcnn
+from plumewatch.models.detector import VsfRcnn
+from plumewatch.models.presets import PRESETS
 from plumewatch.runtime.errors import UserError
 from plumewatch.runtime.manifest import MANIFEST_FILE, WEIGHTS_FILE, Manifest
 
@@ -18,6 +20,7 @@ def load_model(folder: Path) -> tuple[VsfRcnn, Manifest]:
     manifest = Manifest.read(folder)
     if manifest.preset not in PRESETS:
         raise UserError(f"{folder / MANIFEST_FILE}: preset: {manifest.preset!r} is unknown. Use {', '.join(PRESETS)}.")
-    model = PRESETS[manifest.preset]()
-    model.load_state_dict(safetensors.torch.load(manifest.verified(folder, WEIGHTS_FILE)))
+    with torch.device("meta"):
+        model = PRESETS[manifest.preset](manifest)
+    model.load_state_dict(safetensors.torch.load_file(manifest.verified(folder, WEIGHTS_FILE)), assign=True)
     return model.eval(), manifest

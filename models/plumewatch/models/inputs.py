@@ -13,6 +13,21 @@ def input_shift(clip: Tensor) -> list[Tensor]:
     return [clip.roll(1, 1), clip, clip.roll(-1, 1)]
 
 
+def _as_frames(planes: list[Tensor]) -> Tensor:
+    """(batch × frames, planes, rows, columns), stored channels-last."""
+    return torch.stack(planes, -1).flatten(0, 1).permute(0, 3, 1, 2)
+
+
+class ImageNetPlanes(nn.Module):
+    """The shifted frames as the red, green and blue of a network that started on ImageNet."""
+
+    _MEANS, _DEVIATIONS = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)
+
+    def forward(self, clip: Tensor) -> Tensor:
+        colours = zip(input_shift(clip), self._MEANS, self._DEVIATIONS, strict=True)
+        return _as_frames([(plane - mean) / deviation for plane, mean, deviation in colours])
+
+
 class ChangePlanes(nn.Module):
     """Each frame's change from the clip's mean, in units of the clip's noise, beside the scene's edges.
 
@@ -35,7 +50,7 @@ class ChangePlanes(nn.Module):
         edges = torch.log1p((across.abs() + down.abs()) / (4 * noise)) - 1
         scaled = change / (1.5 * noise)
         compressed = scaled * torch.rsqrt(1 + scaled.abs()) * torch.rsqrt(1 + scaled.abs() / 50)
-        return torch.stack([*input_shift(compressed), edges.expand_as(clip)], -1).flatten(0, 1).permute(0, 3, 1, 2)
+        return _as_frames([*input_shift(compressed), edges.expand_as(clip)])
 
 
 def _noise(change: Tensor) -> Tensor:

@@ -7,20 +7,20 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 import torch
-from torch import nn
 
 from plumewatch.models.batches import SHOWINGS, SimulatedBatches, training_batches
-from plumewatch.models.detector import VsfRcnn, compact
+from plumewatch.models.detector import VsfRcnn
 from plumewatch.models.folder import save_model
+from plumewatch.models.layers import channels_last
 from plumewatch.models.losses import detection_loss
 from plumewatch.models.optimiser import Optimiser
+from plumewatch.models.presets import COMPACT, compact
 from plumewatch.models.validation import clip_scores
 from plumewatch.runtime.errors import UserError
 from plumewatch.runtime.manifest import Manifest
 from plumewatch.simulator.footage import Footage, footage_files
 
 CHECKPOINT_FILE = "checkpoint.pt"
-_COMPACT = Manifest(preset="compact", input_width=160, input_height=120, frame_spacing_s=0.24, threshold=0.5)
 _TRAINING_SHAPE = (96, 128)
 _CHECKPOINT_STEPS = 200
 _VALIDATION_BATCH = 20
@@ -53,24 +53,23 @@ def train(
     torch.set_num_threads(max(1, cores - workers))
     used, held_out = _split(footage_files(footage_folder) if footage_folder else [], recipe.hold_out)
     torch.manual_seed(recipe.seed)
-    model = _channels_last(compact().to(device))
+    model = compact().to(device)
+    channels_last(model)
     optimiser = Optimiser(model, recipe.rate, recipe.steps)
     checkpoint = _Checkpoint(out / CHECKPOINT_FILE, repr((recipe, [path.name for path in used])), model, optimiser)
     steps = range(checkpoint.restore(), recipe.steps)
 
-    spacing_s = _COMPACT.frame_spacing_s
+    spacing_s = COMPACT.frame_spacing_s
     source = SimulatedBatches((recipe.seed, 0), recipe.batch // SHOWINGS, _TRAINING_SHAPE, spacing_s, Footage(used))
     half_precision = _has_fast_bfloat16(device)
     for step, batch in enumerate(training_batches(source, steps, workers, device), steps.start):
-        with torch.autocast(device.type, torch.bfloat16, enabled=half_precision):
-            proposals, verdicts = model.both_stages(batch.clips)
-        loss = detection_loss(proposals, verdicts, batch)
+        loss = detection_loss(model, batch, half_precision)
         optimiser.learn(loss, step)
         if (step + 1) % _CHECKPOINT_STEPS == 0 or step + 1 == recipe.steps:
             checkpoint.save(step + 1)
         report(step + 1, loss.item())
 
-    shape = (_COMPACT.input_height, _COMPACT.input_width)
+    shape = (COMPACT.input_height, COMPACT.input_width)
     unseen = SimulatedBatches((recipe.seed, 1), _VALIDATION_BATCH, shape, spacing_s, Footage(held_out))
     batches = (unseen[index].to(device) for index in range(recipe.validation_clips // _VALIDATION_BATCH))
     training = asdict(recipe) | {
@@ -80,8 +79,8 @@ def train(
         "device": device.type,
         "precision": "bfloat16" if half_precision else "float32",
     }
-    scores = clip_scores(model.eval(), batches, _COMPACT.threshold)
-    manifest = _COMPACT.model_copy(update={"training": training, "scores": scores})
+    scores = clip_scores(model.eval(), batches, COMPACT.threshold)
+    manifest = COMPACT.model_copy(update={"training": training, "scores": scores})
     save_model(model, manifest, out)
     return manifest
 
@@ -136,10 +135,3 @@ def _has_fast_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-
-
-def _channels_last(model: VsfRcnn) -> VsfRcnn:
-    for layer in model.modules():
-        if isinstance(layer, nn.Conv2d):
-            layer.weight.data = layer.weight.data.to(memory_format=torch.channels_last)
-    return model

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import torch
 
 from plumewatch.models.batches import Batch
+from plumewatch.models.boxes import iou
 from plumewatch.models.detector import VsfRcnn
-from plumewatch.models.losses import iou
 
 
 @torch.no_grad()

@@ -9,19 +9,33 @@ from plumewatch.runtime.detections import Detection, Floats, distinct_detections
 from plumewatch.runtime.images import Image
 from plumewatch.runtime.manifest import Manifest
 
+Outputs = tuple[Floats, Floats]
+
 
 class Backend(Protocol):
+    name: str
     manifest: Manifest
     largest_batch: int
 
-    def run(self, clips: Floats) -> tuple[Floats, Floats]:
+    def run(self, clips: Image) -> Outputs:
         """From (batch, 8, rows, columns) grey levels to scores (batch, n) and pixel boxes (batch, n, 4)."""
+
+    def close(self) -> None:
+        """Give back what dropping the last reference would not."""
+
+
+def run_all(backend: Backend, clips: Image) -> Outputs:
+    """`run` for any number of clips."""
+    step = backend.largest_batch
+    scores, boxes = zip(
+        *(backend.run(clips[start : start + step]) for start in range(0, len(clips), step)), strict=True
+    )
+    return np.concatenate(scores), np.concatenate(boxes)
 
 
 def detect(backend: Backend, clips: Sequence[Sequence[Image]]) -> list[list[Detection]]:
-    scores, boxes = backend.run(np.array(clips, np.float32))
+    scores, boxes = backend.run(np.array(clips))
     # NaN is below every threshold, so a broken model would read as clear.
     if not (np.isfinite(scores).all() and np.isfinite(boxes).all()):
         raise ArithmeticError("the model gave scores or boxes that are not numbers")
-    size = (backend.manifest.input_width, backend.manifest.input_height)
-    return [distinct_detections(*outputs, size) for outputs in zip(scores, boxes, strict=True)]
+    return [distinct_detections(*outputs, backend.manifest.size) for outputs in zip(scores, boxes, strict=True)]

@@ -2,16 +2,23 @@
 
 import hashlib
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
+import cv2
+import numpy as np
 from pydantic import BaseModel, Field, JsonValue, ValidationError
 
 from plumewatch.runtime.errors import UserError
+from plumewatch.runtime.images import Image, resized
 
 BUNDLED_MODEL = Path(__file__).with_name("bundled")
 MANIFEST_FILE = "manifest.json"
 WEIGHTS_FILE = "weights.safetensors"
-ONNX_FILE = "model.onnx"
+KNOWN_FILE = "known.npz"
+
+
+def onnx_file(shift_nodes: bool = False, every_frame: bool = False) -> str:
+    return f"model{'.plugin' * shift_nodes}{'.all-frames' * every_frame}.onnx"
 
 
 class Manifest(BaseModel, frozen=True, extra="forbid"):
@@ -19,11 +26,31 @@ class Manifest(BaseModel, frozen=True, extra="forbid"):
     preset: str
     input_width: int = Field(ge=32, le=2048)
     input_height: int = Field(ge=32, le=2048)
+    resize: Literal["area", "bilinear"] = "area"
     frame_spacing_s: float = Field(gt=0, le=1)
     threshold: float = Field(gt=0, lt=1, description="The score that a place must keep up to raise an alarm.")
     training: dict[str, JsonValue] = {}
     scores: dict[str, float] = {}
     sha256: dict[str, str] = {}
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.input_width, self.input_height
+
+    @property
+    def is_heavy(self) -> bool:
+        """Whether a clip takes a processor seconds, and not milliseconds."""
+        return self.preset == "paper"
+
+    @property
+    def pixel_type(self) -> np.dtype[Any]:
+        return np.dtype(np.uint8 if self.resize == "bilinear" else np.float32)
+
+    def prepared(self, picture: Image) -> Image:
+        """A picture as this model takes it. `bilinear` also rounds to 8 bits, as the published pipeline does."""
+        if self.resize == "area":
+            return resized(picture, *self.size)
+        return cv2.resize(picture, self.size).clip(0, 255).round().astype(np.uint8)
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -31,7 +58,7 @@ class Manifest(BaseModel, frozen=True, extra="forbid"):
         try:
             return cls.model_validate_json(path.read_bytes())
         except OSError as error:
-            raise UserError(f"{path}: {error.strerror}. Give a model folder, as `plumewatch train` writes.") from None
+            raise UserError(f"{path}: {error.strerror}. Give a model folder, as `train` or `import` writes.") from None
         except ValidationError as error:
             problem = error.errors()[0]
             where = "".join(f"{part}: " for part in problem["loc"])
@@ -40,17 +67,28 @@ class Manifest(BaseModel, frozen=True, extra="forbid"):
     def write(self, folder: Path, files: dict[str, bytes]) -> None:
         """Write `files`, and then the manifest with their checksums."""
         for name, content in files.items():
-            (folder / name).write_bytes(content)
+            write_whole(folder / name, content)
         sums = self.sha256 | {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
         text = self.model_copy(update={"sha256": sums}).model_dump_json(indent=2)
-        (folder / MANIFEST_FILE).write_text(text + "\n", encoding="utf-8")
+        write_whole(folder / MANIFEST_FILE, f"{text}\n".encode())
 
-    def verified(self, folder: Path, name: str) -> bytes:
+    def verified(self, folder: Path, name: str) -> Path:
         path = folder / name
-        fix = f"Run `plumewatch export {folder}`." if name == ONNX_FILE else "Copy the model folder again."
+        fix = f"Run `plumewatch export {folder}`." if name != WEIGHTS_FILE else "Copy the model folder again."
         if name not in self.sha256 or not path.is_file():
             raise UserError(f"{path}: missing from the model. {fix}")
-        content = path.read_bytes()
-        if hashlib.sha256(content).hexdigest() != self.sha256[name]:
+        if checksum(path) != self.sha256[name]:
             raise UserError(f"{path}: damaged or replaced, since its checksum is not the manifest's. {fix}")
-        return content
+        return path
+
+
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """An interrupted write leaves the old file."""
+    partial = path.with_name(f"{path.name}.partial")
+    partial.write_bytes(content)
+    partial.replace(path)

@@ -17,11 +17,18 @@ class Sight:
         self.faulted = faulted
         self._fault_delay_s, self._now_s = fault_delay_s, now_s
         self._judged_s: float | None = None
+        self._interrupted = False
         self._interval_s = self._blind_s = self._earlier_blind_s = self._seeing_s = 0.0
 
     def judged(self, now_s: float) -> None:
         interval_s = 0 if self._judged_s is None else now_s - self._judged_s
-        self._interval_s, self._judged_s = interval_s if interval_s <= LONGEST_GAP_S else 0, now_s
+        # A long wait that the camera did not cause means that the detector is too slow.
+        self._interval_s = 0 if self._interrupted and interval_s > LONGEST_GAP_S else interval_s
+        self._judged_s, self._interrupted = now_s, False
+
+    def lost(self) -> None:
+        """A detector's failure is certain, so its fault waits for no delay."""
+        self._judged_s, self.faulted = None, True
 
     def reason(self, now_s: float) -> Reason:
         if self.trouble:
@@ -36,6 +43,7 @@ class Sight:
         """Blind time adds up and judged time pays it back, so a camera that keeps dropping out is a fault too."""
         elapsed_s, self._now_s = now_s - self._now_s, now_s
         reason = self.reason(now_s)
+        self._interrupted |= self.trouble is not None
         if reason.quality is Quality.BAD:
             self._blind_s, self._seeing_s = self._blind_s + elapsed_s, 0
             # The allowance also covers the moment between a first clip and its result.

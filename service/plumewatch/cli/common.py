@@ -4,20 +4,44 @@ import math
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from plumewatch.runtime.choices import BackendName, Precision
+from plumewatch.runtime.errors import UserError
 
 if TYPE_CHECKING:
     from plumewatch.runtime.backend import Backend
 
 
-def load_backend(folder: Path | None) -> "Backend":
-    from plumewatch.runtime.manifest import BUNDLED_MODEL
-    from plumewatch.runtime.onnx_backend import OnnxBackend
+ModelOption = Annotated[Path | None, typer.Option(metavar="DIR", help="A model folder. Default: the bundled one.")]
+BackendOption = Annotated[BackendName, typer.Option(help="What runs the model. auto takes the fastest that works.")]
+PrecisionOption = Annotated[Precision, typer.Option(help="On a GPU. A CPU always uses fp32.")]
 
-    return OnnxBackend.load(folder or BUNDLED_MODEL)
+_EXTRAS = {"train": ("torch", "safetensors", "onnx", "onnxscript")}
+
+
+def require_extra(extra: str) -> None:
+    if missing := [name for name in _EXTRAS[extra] if not find_spec(name)]:
+        raise UserError(f'This command needs {", ".join(missing)}. In the checkout, run: pip install ".[{extra}]"')
+
+
+def model_folder(given: Path | None) -> Path:
+    from plumewatch.runtime.manifest import BUNDLED_MODEL
+
+    return given or BUNDLED_MODEL
+
+
+def load_backend(folder: Path | None, name: BackendName | None, precision: Precision = "fp16") -> "Backend":
+    """With no name, a light model stays on the CPU, which finishes most recordings before a GPU has started."""
+    from plumewatch.export.backends import Request, open_backend
+    from plumewatch.runtime.manifest import Manifest
+
+    folder = model_folder(folder)
+    return open_backend(name or ("auto" if Manifest.read(folder).is_heavy else "onnx-cpu"), Request(folder, precision))
 
 
 @contextmanager

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from plumewatch.cli.common import a_number, load_backend, local_path, progress
+from plumewatch.cli.common import ModelOption, PrecisionOption, a_number, load_backend, local_path, progress
+from plumewatch.runtime.choices import BackendName
 from plumewatch.runtime.errors import UserError
 
 if TYPE_CHECKING:
@@ -22,7 +23,11 @@ def scan(
     fps: Annotated[
         float | None, typer.Option(min=0.5, max=1000, callback=a_number, help="The true rate, if the file's is wrong.")
     ] = None,
-    model: Annotated[Path | None, typer.Option(metavar="DIR", help="A model folder. Default: the bundled one.")] = None,
+    model: ModelOption = None,
+    backend_name: Annotated[
+        BackendName | None, typer.Option("--backend", help="What runs it. Default: auto for paper, else onnx-cpu.")
+    ] = None,
+    precision: PrecisionOption = "fp16",
     min_score: Annotated[
         float | None,
         typer.Option(min=0, max=1, callback=a_number, help="List detections from this score. Alarms do not change."),
@@ -34,7 +39,7 @@ def scan(
     """Find leaks in recordings."""
     from plumewatch.service.scan import scan_video
 
-    backend, failed = load_backend(model), False
+    backend, failed = load_backend(model, backend_name, precision), False
     for video, out in zip(videos, _annotated_paths(videos, annotate), strict=True):
         try:
             with progress(video.name) as show:

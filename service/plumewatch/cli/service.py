@@ -2,6 +2,7 @@
 
 import logging
 import tempfile
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
@@ -28,13 +29,14 @@ def serve(config_path: ConfigArgument) -> None:
     from plumewatch.service.web import server
 
     def started(address: str, access: Access) -> None:
-        print(f"Watching {len(config.cameras)} camera(s). Listening on {address}", flush=True)
+        print(f"Watching {len(config.cameras)} camera(s) with {backend.name}. Listening on {address}", flush=True)
         if not access.token_holders():
             print(f"To get in, run: plumewatch token create NAME --role operator --config {config_path}", flush=True)
 
     config = load_config(config_path)
     _log_to_stderr()
-    server.serve(config, load_backend(config.model), started)
+    with closing(load_backend(config.model, config.backend, config.precision)) as backend:
+        server.serve(config, backend, started)
 
 
 def check(config_path: ConfigArgument) -> None:
@@ -46,8 +48,9 @@ def check(config_path: ConfigArgument) -> None:
     from plumewatch.service.config_file import load_config
 
     config = load_config(config_path)
-    manifest, failed = load_backend(config.model).manifest, False
-    print("The config and the model are valid.", flush=True)
+    with closing(load_backend(config.model, config.backend, config.precision)) as backend:
+        manifest, failed = backend.manifest, False
+    print(f"The config and the model are valid. The back end is {backend.name}.", flush=True)
     with ThreadPoolExecutor(_CHECKS_AT_ONCE) as pool:
         trials = pool.map(lambda camera: try_camera(camera.source, manifest), config.cameras)
         for camera, trial in zip(config.cameras, trials, strict=True):
@@ -75,7 +78,7 @@ def demo(
         print(f"Token for the API and /metrics: {access.create_token(user)}")
         print(f"{_DEMO_LEAKING} starts to leak in {_DEMO_LEAK_S} s. Press Ctrl+C to stop.", flush=True)
 
-    backend = load_backend(None)
+    backend = load_backend(None, "onnx-cpu")
     cameras = {
         name: SimulatedCamera(Scenario(seed, leak_from_s=_DEMO_LEAK_S, optical_depth=2 * (name == _DEMO_LEAKING)))
         for name, seed in _DEMO_SEEDS.items()

@@ -19,6 +19,7 @@ from pydantic import (
 )
 
 from plumewatch.alarms.tracking import TrackingRules
+from plumewatch.runtime.choices import BackendName, Precision
 
 MOST_CAMERAS = 1000
 _SCHEMES = ("rtsp", "rtsps", "http", "https")
@@ -125,6 +126,10 @@ class SiteConfig(_Section):
     listen: str = Field(default="127.0.0.1:8080", description="Address and port of the web server.")
     data_dir: ConfigPath = Field(default=Path("data"), description="Folder of the journal and the tokens.")
     model: ConfigPath | None = Field(default=None, description="A model folder, in place of the bundled model.")
+    backend: BackendName = Field(
+        default="auto", description="What runs the model. `auto` takes the fastest that works."
+    )
+    precision: Precision = Field(default="fp16", description="`fp16` or `fp32`, on a GPU. A CPU always uses fp32.")
     alarms: AlarmConfig = Field(default=AlarmConfig(), description="Delays, in seconds.")
 
     @field_validator("data_dir")

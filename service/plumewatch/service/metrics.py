@@ -5,7 +5,7 @@ from collections import Counter as Tally
 from collections.abc import Iterator
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, disable_created_metrics
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, InfoMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from plumewatch.alarms.lifecycle import Kind
@@ -36,6 +36,9 @@ class Metrics:
         self.clips_judged = counter("clips_judged", "Clips that the detector judged.")
         self.clips_dropped = counter("clips_dropped", "Clips given up for a newer one, or lost to a detector error.")
         self.disconnects = counter("disconnects", "Connections that ended or could not be made.")
+        self.detector_errors = Counter(
+            "detector_errors", "Batches that the detector failed on.", namespace="plumewatch", registry=self.registry
+        )
         self.batch_size = histogram("batch_size", "Clips in each batch.", (1, 2, 4, 8, 16, 32))
         self.inference = histogram("inference_seconds", "Detector time for each batch.", _SECONDS)
         self.latency = histogram("result_latency_seconds", "From a clip's newest frame to its result.", _SECONDS)
@@ -71,4 +74,5 @@ class _PlantCollector(Collector):
                 raised.add_metric([camera.name, kind], count)
         active.add_metric(["", Kind.FAULT], standing[None, Kind.FAULT])
         yield from (leak, latched, quality, age, active, waiting, raised)
+        yield InfoMetricFamily("plumewatch_backend", "What runs the model.", {"backend": status.backend})
         yield CounterMetricFamily("plumewatch_heartbeat", "Seconds that the alarm logic has run.", status.heartbeat)

@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -10,6 +11,7 @@ from typing import Self
 
 from plumewatch.alarms.reasons import Reason
 from plumewatch.runtime.backend import Backend, detect
+from plumewatch.runtime.errors import UserError
 from plumewatch.runtime.images import Image
 from plumewatch.service.batcher import Batcher, Job
 from plumewatch.service.config import Config
@@ -57,11 +59,12 @@ class Pipeline:
 
     def __init__(self, config: Config, backend: Backend) -> None:
         self._journal = Journal(config.data_dir)
-        self.plant = Plant(config, backend.manifest.threshold, self._journal)
+        self.plant = Plant(config, backend, self._journal)
         self.metrics = Metrics(self.plant)
         self._backend, self._batcher, self._stop = backend, Batcher(), threading.Event()
         self.feeds = {c.name: _Feed(c.name, self.plant, self._batcher, self.metrics) for c in config.cameras}
-        self._detector_failing, self._detector_free_s = False, time.monotonic()
+        self._detector_errors: deque[str] = deque(maxlen=1000)
+        self._detector_free_s = time.monotonic()
         work: dict[str, Callable[[], None]] = {"detector": self._judge_clips, "alarm clock": self._keep_time}
         for camera in config.cameras:
             read = partial(watch_camera, camera.source, backend.manifest, self.feeds[camera.name], self._stop)
@@ -85,7 +88,7 @@ class Pipeline:
     def ready(self) -> bool:
         """Whether the service itself works. A camera that is down does not count against it."""
         stuck = max(self.plant.tick_age_s, time.monotonic() - self._detector_free_s) > _STUCK_S
-        return not stuck and not self._detector_failing and all(thread.is_alive() for thread in self._threads)
+        return not stuck and not self._detector_errors and all(thread.is_alive() for thread in self._threads)
 
     def _keep_time(self) -> None:
         while not self._stop.wait(_TICK_S):
@@ -99,12 +102,16 @@ class Pipeline:
                 continue
             try:
                 self._judge(jobs)
-                self._detector_failing = False
-            except Exception:
-                if not self._detector_failing:
-                    log.exception("The detector failed. Cameras are unjudged until it works again.")
-                self._detector_failing = True
+                self._detector_errors.clear()
+            except Exception as error:
+                # A restart gives a few kinds of error, many times each.
+                if repr(error) not in self._detector_errors:
+                    unforeseen = not isinstance(error, UserError)
+                    log.error("The detector failed, so cameras are unjudged. %s", error, exc_info=unforeseen)
+                self._detector_errors.append(repr(error))
+                self.metrics.detector_errors.inc()
                 for job in jobs:
+                    self.plant.lost(job)
                     self.metrics.clips_dropped.labels(job.camera).inc()
 
     def _judge(self, jobs: list[Job]) -> None:

@@ -14,6 +14,7 @@ from plumewatch.alarms.lifecycle import Alarm, Event, EventType, Kind
 from plumewatch.alarms.reasons import Quality, Reason
 from plumewatch.alarms.sight import Sight
 from plumewatch.alarms.tracking import LeakTracker, Track
+from plumewatch.runtime.backend import Backend
 from plumewatch.runtime.detections import Box, Detection, in_pixels
 from plumewatch.service.batcher import Job
 from plumewatch.service.config import CameraConfig, Config
@@ -38,9 +39,15 @@ class Plant:
     """Safe to call from any thread. A change is in the journal before its lock is released, so before it is seen."""
 
     def __init__(
-        self, config: Config, threshold: float, journal: Journal, clock: Callable[[], float] = time.monotonic
+        self, config: Config, backend: Backend, journal: Journal, clock: Callable[[], float] = time.monotonic
     ) -> None:
-        self._settings, self._threshold, self._journal, self._clock = config.alarms, threshold, journal, clock
+        self._settings, self._threshold, self._journal, self._clock = (
+            config.alarms,
+            backend.manifest.threshold,
+            journal,
+            clock,
+        )
+        self._backend_name = backend.name
         self._lock = threading.RLock()
         self._started_s = self._ticked_s = clock()
         self._open = journal.open_alarms()
@@ -84,6 +91,11 @@ class Plant:
             camera.sight.judged(self._clock())
             camera.captured_s = job.captured_s
             camera.detections = [detection for detection in detections if detection.score >= self._threshold]
+
+    def lost(self, job: Job) -> None:
+        """The detector failed on this clip."""
+        with self._lock:
+            self._cameras[job.camera].sight.lost()
 
     def tick(self) -> None:
         """Raise and clear faults. Call it several times a second."""
@@ -181,6 +193,7 @@ class Plant:
                 unacknowledged=sum(not alarm.acknowledged_at for alarm in self._open.values()),
                 cameras=len(cameras),
                 cameras_good=sum(camera.quality is Quality.GOOD for camera in cameras),
+                backend=self._backend_name,
             )
             return status, cameras, list(self._open.values())
 

@@ -37,6 +37,7 @@ class PlantView(BaseModel):
     unacknowledged: int
     cameras: int
     cameras_good: int
+    backend: str = Field(description="What runs the model, such as onnx-cpu or tensorrt.")
 
 
 def leak_reading(leak_stands: bool, quality: Quality) -> bool | None:

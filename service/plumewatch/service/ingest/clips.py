@@ -18,6 +18,8 @@ _LONGEST_FRAME_INTERVAL_S = 2.0
 # A clip may miss one of its frames, and no more.
 _LONGEST_GAP_SPACINGS = 2.7
 _ROUNDING_S = 1e-3
+# Freezes and blank pictures are judged at one scale, whatever the model's.
+_EXAMINED_SIZE, _EXAMINED_SPACING_S = (160, 120), 0.24
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,8 @@ class ClipMaker:
         self._manifest, self._freeze = manifest, FreezeDetector()
         self._ring: deque[tuple[float, Image]] = deque(maxlen=CLIP_FRAMES)
         self._intervals: deque[float] = deque(maxlen=9)
-        self._frame_s = self._sampled_s = self._clip_due_s = -math.inf
+        self._frame_s = self._sampled_s = self._examined_s = self._clip_due_s = -math.inf
+        self._blank = False
 
     @property
     def frame_interval_s(self) -> float:
@@ -69,11 +72,14 @@ class ClipMaker:
         """Put a picture in the ring if it is fit to judge. Returns whether it completed a clip."""
         resized_stream = self.picture is not None and self.picture.shape != picture.shape
         self.picture = picture
-        image = resized(picture, self._manifest.input_width, self._manifest.input_height)
-        self._freeze.look(image, time_s)
+        image = self._manifest.prepared(picture)
+        if time_s - self._examined_s >= _EXAMINED_SPACING_S - interval_s / 2 - _ROUNDING_S:
+            examined = image if image.shape[::-1] == _EXAMINED_SIZE else resized(picture, *_EXAMINED_SIZE)
+            self._freeze.look(examined, time_s)
+            self._blank, self._examined_s = is_blank(examined, self._freeze.noise), time_s
         longest_gap_s = _LONGEST_GAP_SPACINGS * max(self._manifest.frame_spacing_s, interval_s)
         broken = not self._ring or time_s - self._ring[-1][0] > longest_gap_s
-        if is_blank(image, self._freeze.noise):
+        if self._blank:
             self._restart(Reason.BLANK)
         elif interval_s > _LONGEST_FRAME_INTERVAL_S:
             self._restart(Reason.TOO_FEW_FRAMES)

@@ -55,6 +55,9 @@ def live_frames(source: Path | str, stop: threading.Event) -> Iterator[tuple[Fra
                     stop.wait(origin_s + frame.time_s - time.monotonic())
                 if stop.is_set():
                     return
+                # At a time-out, FFmpeg can first hand over a frame that it had held back.
+                if frames and time.monotonic() - heard_s >= READ_TIMEOUT_S and not is_file:
+                    raise StreamError(Reason.STALLED)
                 heard_s, frames = time.monotonic(), frames + 1
                 if frame.grey:
                     # The frame that came soonest for its timestamp ties the stream's clock to ours.

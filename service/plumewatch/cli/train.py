@@ -1,23 +1,17 @@
-"""Commands that make models. They need the `train` extra."""
+"""The `train` command. It needs the `train` extra."""
 
 import statistics
 import sys
 from collections import deque
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from plumewatch.cli.common import progress
-from plumewatch.runtime.errors import UserError
+from plumewatch.cli.common import progress, require_extra
+from plumewatch.cli.export import export
 
 _STEPS_A_LINE = 100
-
-
-def _require_train_extra() -> None:
-    if missing := [name for name in ("torch", "safetensors", "onnx", "onnxscript") if not find_spec(name)]:
-        raise UserError(f'This command needs {", ".join(missing)}. In the checkout, run: pip install ".[train]"')
 
 
 def train(
@@ -33,7 +27,7 @@ def train(
     workers: Annotated[int | None, typer.Option(min=0, help="Simulator processes. Default: by the cores.")] = None,
 ) -> None:
     """Train the compact detector on simulated plumes, and export it."""
-    _require_train_extra()
+    require_extra("train")
     from plumewatch.models import training
 
     recipe = training.Recipe(steps, seed, hold_out=tuple(hold_out or ()), validation_clips=validation_clips)
@@ -50,11 +44,3 @@ def train(
     for name, score in manifest.scores.items():
         print(f"{name}: {score}")
     export(out)
-
-
-def export(folder: Annotated[Path, typer.Argument(metavar="DIR", help="A model folder.")]) -> None:
-    """Write a model folder's ONNX graph, after checking it against the PyTorch model."""
-    _require_train_extra()
-    from plumewatch.export.onnx_graph import export_onnx
-
-    print(f"Wrote {export_onnx(folder)}")

@@ -1,0 +1,7 @@
+"""The names that the config and the command line choose from. It imports nothing, so that `--help` stays quick."""
+
+from typing import Literal
+
+BackendName = Literal["auto", "onnx-cpu", "onnx-cuda", "torch-cuda", "tensorrt"]
+Precision = Literal["fp16", "fp32"]
+ExportFormat = Literal["onnx", "onnx-plugin", "tensorrt"]
