@@ -52,7 +52,7 @@ def test_every_reason_has_words():
     assert all(reason.detail.endswith(".") for reason in Reason)
 
 
-def test_a_detector_that_takes_seconds_for_each_clip_never_reads_as_good():
+def test_a_detector_that_takes_seconds_for_each_clip_is_a_fault():
     sight, reasons = Sight(6, 0), set()
     sight.trouble = None
     sight.judged(0)
@@ -61,4 +61,4 @@ def test_a_detector_that_takes_seconds_for_each_clip_never_reads_as_good():
             sight.judged(tenth / 10)
         sight.advance(tenth / 10)
         reasons.add(sight.reason(tenth / 10))
-    assert Reason.OK not in reasons
+    assert (reasons, sight.faulted) == ({Reason.UNJUDGED}, True)

@@ -81,7 +81,9 @@ def test_a_cut_off_file_is_refused(tmp_path, entries, damage):
     path = tmp_path / "S1model.pth"
     torch.save(entries, path)
     path.write_bytes(damage(path.read_bytes()))
-    with pytest.raises(UserError, match=r"S1model\.pth: is cut off.*missing: backbone\.conv1\.weight"):
+    with pytest.raises(
+        UserError, match=r"S1model\.pth: is cut off.*None of its entries can be read, from backbone\.conv1\.weight"
+    ):
         read_checkpoint(path)
 
 

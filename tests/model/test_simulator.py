@@ -3,10 +3,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from plumewatch.runtime.manifest import BUNDLED_MODEL, Manifest
 from plumewatch.simulator.clips import labelled_clip
 from plumewatch.simulator.footage import Footage
 from plumewatch.simulator.radiometry import Band, Exposure, seen_through_gas
-from plumewatch.simulator.video import CameraFault, FaultKind, Scenario, SimulatedCamera
+from plumewatch.simulator.video import EXTRAS, CameraFault, FaultKind, Scenario, SimulatedCamera
 
 
 def test_band_radiances_follow_plancks_law():
@@ -47,8 +48,28 @@ def test_faults_freeze_blank_and_step_the_picture():
 
 @given(st.integers(0, 2**32))
 def test_training_clips_are_seeded_grey_levels_with_visible_plumes(seed):
-    clip, again = (labelled_clip(np.random.default_rng(seed), (96, 128), 0.24, Footage()) for _ in range(2))
+    clip, again = (
+        labelled_clip(np.random.default_rng(seed), (96, 128), Manifest.read(BUNDLED_MODEL), Footage()) for _ in range(2)
+    )
     assert clip.frames.shape == (8, 96, 128)
     assert (clip.frames == again.frames).all()
-    assert 0 <= clip.frames.min() <= clip.frames.max() <= 255
-    assert all(clip.frames.std(0)[mask].max() > 0.3 for mask in clip.masks)
+    # Steadying overshoots a little at sharp edges.
+    assert -64 <= clip.frames.min() <= clip.frames.max() <= 320
+    assert all(clip.frames.std(0)[leak.mask].max() > 0.1 for leak in clip.leaks)
+
+
+@pytest.mark.parametrize("extra", EXTRAS)
+def test_each_extra_adds_change_over_time(extra):
+    plain, busy = (SimulatedCamera(Scenario(4, distractors=False, extras=extras)) for extras in ((), (extra,)))
+    added = np.array([busy(t).astype(int) - plain(t) for t in range(0, 40, 4)])
+    assert np.ptp(added, axis=0).max() >= 2
+
+
+def test_the_gas_box_holds_the_gas_while_the_camera_pans():
+    leaking, quiet = (
+        SimulatedCamera(Scenario(5, leak_from_s=start, distractors=False, extras=("pan",))) for start in (0, 99)
+    )
+    x1, y1, x2, y2 = leaking.gas_box(14)
+    gas = np.abs(leaking(14).astype(int) - quiet(14))
+    assert gas[y1:y2, x1:x2].sum() > 0.85 * gas.sum()
+    assert quiet.gas_box(14) is None

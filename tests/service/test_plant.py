@@ -6,6 +6,7 @@ import pytest
 
 from plumewatch.runtime.detections import Detection
 from plumewatch.runtime.errors import UserError
+from plumewatch.runtime.manifest import BUNDLED_MODEL, Manifest
 from plumewatch.service.batcher import Batcher, Job
 from plumewatch.service.config import Config
 from plumewatch.service.ingest.clips import Clip
@@ -19,7 +20,7 @@ def job(camera, time_s):
     return Job(camera, Clip((), 0, time_s, 1.7, (320, 240)), time_s)
 
 
-BACKEND = SimpleNamespace(name="onnx-cpu", manifest=SimpleNamespace(threshold=0.5))
+BACKEND = SimpleNamespace(name="onnx-cpu", manifest=Manifest.read(BUNDLED_MODEL))
 
 
 class Site:
@@ -29,14 +30,14 @@ class Site:
         self.folder, self.now_s = folder, 0
         self.start()
 
-    def start(self, name="north"):
-        config = Config.model_validate({"cameras": [{"name": name, "url": "rtsp://127.0.0.1/a"}]})
+    def start(self, name="north", **settings):
+        config = Config.model_validate({"cameras": [{"name": name, "url": "rtsp://127.0.0.1/a", **settings}]})
         self.journal = Journal(self.folder)
         self.plant = Plant(config, BACKEND, self.journal, lambda: self.now_s)
 
-    def restart(self, name="north"):
+    def restart(self, name="north", **settings):
         self.journal.close()
-        self.start(name)
+        self.start(name, **settings)
 
     def run(self, seconds, detections):
         """None for `detections` is a camera that is not judged."""
@@ -154,3 +155,10 @@ def test_under_overload_every_camera_gets_its_turn_with_its_newest_clip():
         served.append((taken.camera, taken.clip.time_s))
     assert served == list(zip("abcabc", range(6), strict=True))
     assert drops.count(True) == 2
+
+
+@pytest.mark.parametrize(("sensitivity", "leak"), [("High", True), ("normal", False)])
+def test_a_cameras_sensitivity_decides_whether_a_weak_score_alarms(site, sensitivity, leak):
+    site.restart(sensitivity=sensitivity)
+    site.run(6, [Detection((0.2, 0.2, 0.4, 0.4), 0.9 * BACKEND.manifest.threshold)])
+    assert site.reads("leak", "sensitivity") == (leak, sensitivity.lower())

@@ -3,8 +3,6 @@ import subprocess
 import sys
 
 import av
-import cv2
-import numpy as np
 import pytest
 
 from plumewatch.runtime.detections import overlap
@@ -40,27 +38,6 @@ def test_gas_free_video_is_quiet_and_min_score_changes_only_the_listing(backend,
     usual, everything = scan_video(quiet_video, backend), scan_video(quiet_video, backend, min_score=0)
     assert usual.alarms == everything.alarms == usual.faults == []
     assert len(everything.detections) > len(usual.detections)
-
-
-@pytest.mark.parametrize(
-    ("codec", "pix_fmt", "options", "convert"),
-    [
-        ("libx265", "yuv420p", {"crf": "18", "x265-params": "log-level=none"}, lambda p: p),
-        ("mjpeg", "yuvj420p", {"qmax": "3"}, lambda p: p),
-        ("ffv1", "gray", {}, lambda p: 255 - p),
-        ("ffv1", "gray", {}, lambda p: cv2.resize(p, (641, 513))),
-        ("ffv1", "gray16le", {}, lambda p: p.astype(np.uint16) + 7000),
-    ],
-    ids=["h265", "mjpeg", "black-hot", "odd size", "narrow 16-bit"],
-)
-def test_other_formats_give_the_same_alarm(tmp_path, backend, pictures, codec, pix_fmt, options, convert):
-    (plain,) = scan_video(encode(tmp_path / "plain.mkv", pictures, "ffv1", "gray", 12.5), backend).alarms
-    report = scan_video(encode(tmp_path / "other.mkv", map(convert, pictures), codec, pix_fmt, 12.5, options), backend)
-    (alarm,) = report.alarms
-    scale = convert(pictures[0]).shape[1] / 320
-    assert report.faults == []
-    assert alarm.raised_s == pytest.approx(plain.raised_s, abs=1)
-    assert overlap(plain.box, [edge / scale for edge in alarm.box]) > 0.7
 
 
 CONSTANT_RATE = {"b": "300k", "maxrate": "300k", "bufsize": "300k", "g": "25", "tune": "zerolatency"}

@@ -24,10 +24,26 @@ def encode(path, pictures, codec, pix_fmt, fps=25, options=None):
     pictures = list(pictures)
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, Fraction(fps), options or {})
-        stream.height, stream.width = pictures[0].shape
+        stream.height, stream.width = pictures[0].shape[:2]
         stream.pix_fmt = pix_fmt
         for picture in pictures:
-            layout = "gray16le" if picture.itemsize == 2 else "gray"
+            layout = "gray16le" if picture.itemsize == 2 else "gray" if picture.ndim == 2 else "bgr24"
             container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, layout)))
         container.mux(stream.encode())
     return path
+
+
+def through_h264(pictures, fps, crf):
+    """The pictures as they come out of a real encoder and decoder."""
+    encoder, decoder = av.CodecContext.create("libx264", "w"), av.CodecContext.create("h264", "r")
+    encoder.options = {"crf": str(crf), "preset": "superfast", "tune": "zerolatency"}
+    encoder.pix_fmt, encoder.time_base, encoder.gop_size = "yuv420p", Fraction(1, 25), round(2 * fps)
+    encoder.thread_count = decoder.thread_count = 1
+    for index, picture in enumerate(pictures):
+        if not encoder.is_open:
+            encoder.height, encoder.width = picture.shape
+        frame = av.VideoFrame.from_ndarray(picture, "gray")
+        frame.pts = index
+        for packet in encoder.encode(frame):
+            for decoded in decoder.decode(packet):
+                yield decoded.to_ndarray(format="gray")

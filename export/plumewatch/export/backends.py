@@ -47,7 +47,7 @@ def fastest(openers: list[Callable[[], Backend]], folder: Path) -> Backend:
     for opener in openers:
         try:
             backend = opener()
-            seconds = _seconds_a_clip(backend, KnownClips.read(folder))
+            seconds = seconds_a_clip(backend, folder)
         except UserError as error:
             if best is None and opener is openers[-1]:
                 raise
@@ -64,8 +64,8 @@ def fastest(openers: list[Callable[[], Backend]], folder: Path) -> Backend:
     return best[1]
 
 
-def _seconds_a_clip(backend: Backend, known: KnownClips) -> float:
-    clips = known.clips.repeat(4, 0)[: backend.largest_batch]
+def seconds_a_clip(backend: Backend, folder: Path) -> float:
+    clips = KnownClips.read(folder).clips.repeat(4, 0)[: backend.largest_batch]
     times: list[float] = []
     while sum(times) < _TIMING_S:
         started = time.perf_counter()

@@ -1,7 +1,7 @@
 """Adds exports to a model folder, each once it is shown to agree with the PyTorch model."""
 
 import itertools
-import tempfile
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -10,12 +10,11 @@ import torch
 from plumewatch.export.onnx_graph import onnx_graph
 from plumewatch.models.checkpoint import read_checkpoint
 from plumewatch.models.detector import VsfRcnn
-from plumewatch.models.folder import load_model, save_model
+from plumewatch.models.folder import load_model, refuse_used_folder, save_model
 from plumewatch.models.presets import PAPER
-from plumewatch.runtime.errors import UserError
 from plumewatch.runtime.images import CLIP_FRAMES, Image
 from plumewatch.runtime.known_clips import KnownClips
-from plumewatch.runtime.manifest import KNOWN_FILE, Manifest, checksum, onnx_file
+from plumewatch.runtime.manifest import KNOWN_FILE, MANIFEST_FILE, Manifest, checksum, onnx_file
 from plumewatch.runtime.onnx_backend import OnnxBackend
 from plumewatch.simulator.camera import quantised
 from plumewatch.simulator.video import Scenario, SimulatedCamera
@@ -50,13 +49,15 @@ def _known_clips(model: VsfRcnn, manifest: Manifest) -> KnownClips:
 
 def import_checkpoint(checkpoint: Path, out: Path) -> None:
     """The folder appears whole, or not at all."""
-    if out.exists() and any(out.iterdir()):
-        raise UserError(f"{out}: holds other files, which importing could overwrite. Give a new folder.")
+    refuse_used_folder(out)
     model = read_checkpoint(checkpoint)
     source = {"imported_from": checkpoint.name, "checkpoint_sha256": checksum(checkpoint)}
-    out.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=out) as name:
-        save_model(model, PAPER.model_copy(update={"training": source}), Path(name))
-        export_onnx(Path(name))
-        for path in Path(name).iterdir():
-            path.rename(out / path.name)
+    partial = out / "import.partial"
+    partial.mkdir(parents=True, exist_ok=True)
+    try:
+        save_model(model, PAPER.model_copy(update={"training": source}), partial)
+        export_onnx(partial)
+        for name in (*Manifest.read(partial).sha256, MANIFEST_FILE):
+            (partial / name).rename(out / name)
+    finally:
+        shutil.rmtree(partial)

@@ -1,11 +1,11 @@
 """The detector's own operators in standard ONNX."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from onnx import TensorProto
-from onnxscript import FLOAT, FLOAT16, opset20, script, values
+from onnxscript import opset20, script, values
 
 from plumewatch.models.operators.roi_align import BINS, FINEST_STRIDE
 
@@ -13,12 +13,12 @@ from plumewatch.models.operators.roi_align import BINS, FINEST_STRIDE
 OPSET = 20
 # Its declared types do not allow the Python numbers and lists that it takes.
 op: Any = opset20
-Stored = TypeVar("Stored", bound=FLOAT | FLOAT16)
 
 
 # TensorRT's parser gives a node of this name to the plugin. Any other runtime runs this body.
+# Its tensors have no annotations, which would tie it to one precision.
 @script(values.Opset("plumewatch", 1))
-def VoxelShift(features: Stored, offsets: Stored, bias: FLOAT, groups: int, plugin_namespace: str) -> Stored:
+def VoxelShift(features, offsets, bias, groups: int, plugin_namespace: str):  # type: ignore[no-untyped-def]
     volume = op.Shape(features, start=2)
     moves = op.Cast(offsets, to=TensorProto.FLOAT) + op.Unsqueeze(op.Transpose(bias), [2, 3])
     dt, dy, dx = op.Split(op.Reshape(moves, op.Concat([-1, 3], volume, axis=0)), axis=1, num_outputs=3)
@@ -30,8 +30,7 @@ def VoxelShift(features: Stored, offsets: Stored, bias: FLOAT, groups: int, plug
     width = op.Shape(features, start=1, end=2) / op.Constant(value_int=groups)
     grouped = op.Reshape(op.Cast(features, to=TensorProto.FLOAT), op.Concat([-1], width, volume, axis=0))
     shifted = op.Reshape(op.GridSample(grouped, grid), op.Concat([-1], op.Shape(features, start=1), axis=0))
-    stored: Stored = op.CastLike(shifted, features)
-    return stored
+    return op.CastLike(shifted, features)
 
 
 def _roi_align(maps: Sequence[Any], xyxy: Any, levels: Any) -> Any:

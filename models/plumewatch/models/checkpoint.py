@@ -110,8 +110,8 @@ def _entries(path: Path, wanted: Iterable[str]) -> dict[str, Any]:
     except Exception as error:
         # PyTorch's readers fail in a dozen ways on a damaged file, and their advice is to turn the safety off.
         code = re.search(r"GLOBAL (\S+)", str(error)) if isinstance(error, pickle.UnpicklingError) else None
-        cause = f"asks to run {code[1]}, which is never done" if code else "is cut off, damaged or not a PyTorch file"
-        raise UserError(f"{path}: {cause}. Entries missing: {_listed(list(wanted))}. Get the file again.") from None
+        cause = f"asks to run {code[1]}, which is never done" if code else "is cut off, zipped or not a PyTorch file"
+        raise UserError(f"{path}: {cause}. None of its entries can be read, from {next(iter(wanted))} on.") from None
     entries = saved.get("state_dict", saved) if isinstance(saved, dict) else {}
     # Training on several GPUs adds this prefix.
     return (

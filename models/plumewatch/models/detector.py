@@ -51,6 +51,14 @@ class VsfRcnn(nn.Module):
     def forward(self, clips: Tensor) -> tuple[Tensor, Tensor]:
         return self.detections(self.trunk(clips))
 
+    @torch.no_grad()
+    def rescale_logits(self, slope: float, offset: float) -> None:
+        """Calibrate in the weights themselves, so that every export and back end has it."""
+        self.head.rescale_logits(slope, offset)
+        if isinstance(self.proposals, PeakProposals):
+            # The compact head adds to the proposal's logit.
+            self.proposals.scale_logits(slope)
+
     def frozen(self, dtype: torch.dtype = torch.float32) -> Self:
         """Make it fast, and unfit to train. Offset biases, gates, positions and boxes stay in float32."""
         self.eval().requires_grad_(False)

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from plumewatch.models.boxes import area, moved
-from plumewatch.models.layers import ConvBlock
+from plumewatch.models.layers import ConvBlock, rescale_output
 from plumewatch.models.operators.roi_align import BINS, roi_align
 from plumewatch.models.proposals import NOTHING, Proposals, best_of, suppressed
 from plumewatch.runtime.images import CLIP_FRAMES
@@ -40,6 +40,9 @@ class ClipHead(nn.Module):
         outputs = self.outputs(self.hidden(pooled)).float()
         boxes = proposals.xyxy + outwards * 0.4 * torch.tanh(outputs[..., 1:] / 2)
         return Verdicts((proposals.logits + outputs[..., 0])[:, None], boxes[:, None])
+
+    def rescale_logits(self, slope: float, offset: float) -> None:
+        rescale_output(self.outputs, 0, slope, offset)
 
     def _bin_centres(self, features: Tensor, xyxy: Tensor) -> Tensor:
         """(batch, boxes, channels × bins × bins), with one bilinear sample for each bin."""
@@ -82,6 +85,12 @@ class FrameHeads(nn.Module):
         super().__init__()
         self.size = size
         self.heads = nn.ModuleList(BoxHead(channels, hidden) for _ in range(CLIP_FRAMES))
+
+    def rescale_logits(self, slope: float, offset: float) -> None:
+        for head in self.modules():
+            if isinstance(head, BoxHead):
+                rescale_output(head.classes, 0, slope, offset)
+                rescale_output(head.classes, 1, slope, 0)
 
     def judged(self, maps: list[Tensor], xyxy: Tensor, frame: int) -> Tensor:
         """(batch, boxes, 5) from one frame's maps."""

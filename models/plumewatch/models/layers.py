@@ -51,3 +51,9 @@ def channels_last(model: nn.Module) -> None:
     for layer in model.modules():
         if isinstance(layer, nn.Conv2d | nn.Conv3d):
             layer.weight.data = layer.weight.data.to(memory_format=layouts[type(layer)])
+
+
+def rescale_output(layer: nn.Conv2d | nn.Linear, output: int, slope: float, offset: float) -> None:
+    assert layer.bias is not None
+    layer.weight[output] *= slope
+    layer.bias[output] = layer.bias[output] * slope + offset

@@ -14,7 +14,15 @@ from plumewatch.models.proposals import AnchorProposals, PeakProposals
 from plumewatch.models.shift_field import VoxelShiftField
 from plumewatch.runtime.manifest import Manifest
 
-COMPACT = Manifest(preset="compact", input_width=160, input_height=120, frame_spacing_s=0.24, threshold=0.5)
+COMPACT = Manifest(
+    preset="compact",
+    input_width=160,
+    input_height=120,
+    steady=True,
+    frame_spacing_s=0.24,
+    exposure_s=0.24,
+    threshold=0.5,
+)
 PAPER = Manifest(
     preset="paper", input_width=288, input_height=288, resize="bilinear", frame_spacing_s=0.04, threshold=0.5
 )

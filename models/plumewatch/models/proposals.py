@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from plumewatch.models.boxes import area, moved, picked
-from plumewatch.models.layers import ConvBlock
+from plumewatch.models.layers import ConvBlock, rescale_output
 from plumewatch.models.operators.suppression import survivors
 
 # The logit of a row that only pads a list to its fixed length. Its box is empty.
@@ -34,6 +34,8 @@ def suppressed(ranked: Proposals, threshold: float) -> Tensor:
 class PeakProposals(nn.Module):
     """Anchor-free proposals. Taking local peaks in place of suppression keeps them cheap on a CPU."""
 
+    _START_LOGIT = -2
+
     def __init__(self, channels: int, stride: int, count: int) -> None:
         super().__init__()
         self.stride, self.count = stride, count
@@ -45,13 +47,18 @@ class PeakProposals(nn.Module):
         outputs = self.outputs(self.tower(maps[0])).float()
         ys, xs = ((torch.arange(size, device=outputs.device) + 0.5) * self.stride for size in outputs.shape[2:])
         left, up, right, down = (outputs[:, 1:].clamp(max=3).exp() * 2 * self.stride).unbind(1)
-        return torch.stack([outputs[:, 0] - 2, xs - left, ys[:, None] - up, xs + right, ys[:, None] + down], -1)
+        return torch.stack(
+            [outputs[:, 0] + self._START_LOGIT, xs - left, ys[:, None] - up, xs + right, ys[:, None] + down], -1
+        )
 
     def forward(self, dense: Tensor) -> Proposals:
         logits = dense[..., 0]
         below_peak = functional.max_pool2d(logits[:, None], 3, 1, 1)[:, 0] > logits
         chosen = picked(dense.flatten(1, 2), (logits - 100 * below_peak).flatten(1).topk(self.count).indices)
         return Proposals(chosen[..., 0], chosen[..., 1:].detach())
+
+    def scale_logits(self, slope: float) -> None:
+        rescale_output(self.outputs, 0, slope, (slope - 1) * self._START_LOGIT)
 
 
 class AnchorProposals(nn.Module):

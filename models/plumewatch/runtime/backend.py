@@ -33,9 +33,14 @@ def run_all(backend: Backend, clips: Image) -> Outputs:
     return np.concatenate(scores), np.concatenate(boxes)
 
 
-def detect(backend: Backend, clips: Sequence[Sequence[Image]]) -> list[list[Detection]]:
-    scores, boxes = backend.run(np.array(clips))
+def checked_run(backend: Backend, clips: Image) -> Outputs:
+    scores, boxes = backend.run(clips)
     # NaN is below every threshold, so a broken model would read as clear.
     if not (np.isfinite(scores).all() and np.isfinite(boxes).all()):
         raise ArithmeticError("the model gave scores or boxes that are not numbers")
+    return scores, boxes
+
+
+def detect(backend: Backend, clips: Sequence[Sequence[Image]]) -> list[list[Detection]]:
+    scores, boxes = checked_run(backend, np.array(clips))
     return [distinct_detections(*outputs, backend.manifest.size) for outputs in zip(scores, boxes, strict=True)]

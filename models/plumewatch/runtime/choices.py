@@ -4,4 +4,5 @@ from typing import Literal
 
 BackendName = Literal["auto", "onnx-cpu", "onnx-cuda", "torch-cuda", "tensorrt"]
 Precision = Literal["fp16", "fp32"]
+Sensitivity = Literal["lowest", "low", "normal", "high", "highest"]
 ExportFormat = Literal["onnx", "onnx-plugin", "tensorrt"]

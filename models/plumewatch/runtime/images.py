@@ -1,5 +1,6 @@
 """Pictures as the detector takes them."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import cv2
@@ -15,3 +16,13 @@ CLIP_FRAMES = 8
 def resized(image: Image, width: int, height: int) -> Image:
     """Average down in float32, which keeps the fractions of a grey level that a faint plume lives in."""
     return cv2.resize(image.astype(np.float32, copy=False), (width, height), interpolation=cv2.INTER_AREA)
+
+
+def averaged(images: Sequence[Image]) -> Image:
+    if len(images) == 1:
+        return images[0]
+    total = np.zeros(images[0].shape, np.float32)
+    for image in images:
+        cv2.accumulate(image, total)
+    total *= 1 / len(images)
+    return total

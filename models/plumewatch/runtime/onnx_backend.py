@@ -49,7 +49,7 @@ class OnnxBackend:
         if backend._session.get_inputs()[0].shape[1:] != [CLIP_FRAMES, manifest.input_height, manifest.input_width]:
             raise UserError(
                 f"{folder / MANIFEST_FILE}: input_width, input_height: not the size that {name} takes. "
-                f"Run `plumewatch export {folder}`."
+                "Put back the size that the model was trained at."
             )
         return backend
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from plumewatch.runtime.backend import Backend, Outputs
+from plumewatch.runtime.backend import Backend, Outputs, checked_run
 from plumewatch.runtime.errors import UserError
 from plumewatch.runtime.images import CLIP_FRAMES, Image
 from plumewatch.runtime.manifest import Manifest
@@ -101,10 +101,7 @@ def _work(opener: Callable[[], Backend], memory: Any, pipe: Connection) -> None:
         clips = _as_clips(memory, backend.manifest)
         pipe.send((None, min(backend.largest_batch, MOST_CLIPS)))
         while True:
-            outputs = backend.run(clips[: pipe.recv()])
-            if not all(np.isfinite(output).all() for output in outputs):
-                raise ArithmeticError("the model gave scores or boxes that are not numbers")
-            pipe.send((None, outputs))
+            pipe.send((None, checked_run(backend, clips[: pipe.recv()])))
     except Exception as error:
         with suppress(OSError):
             pipe.send((str(error) if isinstance(error, UserError) else f"{type(error).__name__}: {error}", None))

@@ -32,6 +32,43 @@ class Shake:
         return cv2.warpAffine(image, moved, image.shape[::-1], borderMode=cv2.BORDER_REFLECT)
 
 
+class Handling:
+    """A camera that pans to and fro, or is held by hand. It points straight ahead at time 0."""
+
+    def __init__(
+        self, rng: Generator, shape: Shape, pan_px_s: float | None = None, sway_px: float | None = None
+    ) -> None:
+        pan_px_s = log_uniform(rng, 0.5, 14) * chance(rng, 0.65) if pan_px_s is None else pan_px_s
+        self._sway_px = log_uniform(rng, 0.3, 5) * (not pan_px_s or chance(rng, 0.3)) if sway_px is None else sway_px
+        self._pan_reach = np.array(velocity(rng, 0.15 * shape[1], 4))
+        self._pan_rate = pan_px_s / float(np.hypot(*self._pan_reach))
+        self._sways = [Wander(rng, log_uniform(rng, 0.1, 0.8)) for _ in ("x", "y", "roll")]
+        self._centre = (shape[1] / 2, shape[0] / 2)
+
+    def matrix(self, time_s: float) -> Image:
+        """From the scene to the picture."""
+        dx, dy, roll = ((sway(time_s) - sway(0)) * self._sway_px for sway in self._sways)
+        moved = cv2.getRotationMatrix2D(self._centre, roll / 12, 1)
+        moved[:, 2] += self._pan_reach * math.asin(math.sin(self._pan_rate * time_s)) + (dx, dy)
+        return moved
+
+    def __call__(self, image: Image, time_s: float) -> Image:
+        matrix = self.matrix(time_s)
+        return cv2.warpAffine(image, matrix, image.shape[::-1], flags=cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT)
+
+
+class Shutter:
+    """Stripes and shading that build up, and vanish at each flat-field correction, the first of them at `at_s`."""
+
+    def __init__(self, rng: Generator, shape: Shape, at_s: float = 0.0) -> None:
+        stripes = rng.standard_normal(shape[1], np.float32) * log_uniform(rng, 0.2, 3)
+        self._pattern = Churn(rng, shape, log_uniform(rng, 20, 200))() * log_uniform(rng, 0.5, 6) + stripes
+        self._at_s, self._period_s = at_s, rng.uniform(20, 90)
+
+    def __call__(self, image: Image, time_s: float) -> Image:
+        return image + self._pattern * ((time_s - self._at_s) / self._period_s % 1)
+
+
 class AutoGain:
     """Automatic contrast that hunts, and steps once, as it does after a shutter correction."""
 
@@ -66,7 +103,7 @@ class ShadingDrift:
         drift = velocity(rng, log_uniform(rng, 0.5, 20), 3)
         cell_px, hertz = log_uniform(rng, 25, 200), log_uniform(rng, 0.05, 3)
         self._shading = Churn(rng, shape, cell_px, hertz, drift, log_uniform(rng, 1, 4))
-        self._reach = log_uniform(rng, 0.3, 3)
+        self._reach = log_uniform(rng, 0.12, 3)
 
     def __call__(self, image: Image, time_s: float) -> Image:
         return image + self._shading(time_s) * self._reach

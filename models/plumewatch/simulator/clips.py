@@ -1,7 +1,6 @@
 """Labelled training clips: a random scene, camera and set of leaks for each seed."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import cv2
@@ -9,124 +8,84 @@ import numpy as np
 from numpy.random import Generator
 
 from plumewatch.runtime.images import CLIP_FRAMES, Image, resized
+from plumewatch.runtime.manifest import Manifest
+from plumewatch.runtime.steadying import steadied
 from plumewatch.simulator import camera
-from plumewatch.simulator.backgrounds import landscape, with_equipment
-from plumewatch.simulator.distractors import Clouds, Figure, Foliage, Specks, Warming
 from plumewatch.simulator.footage import Footage
 from plumewatch.simulator.plume import Leak, Plume
 from plumewatch.simulator.radiometry import Band, Exposure, seen_through_gas
 from plumewatch.simulator.randomness import Shape, chance, log_uniform
+from plumewatch.simulator.stages import Stage, Timing, drawn_stage, filmed_stage
 
-Layer = Callable[[Image, float], Image]
-
-# Changes below this many grey levels are lost to rounding and coding, however quiet the camera.
+# Rounding and coding count as noise of this many grey levels, however quiet the camera.
 _FAINTEST_LEVELS = 0.45
-MOST_LEAKS = 2
-# Without these, any wide and soft change in a picture would be gas.
-_BROAD_CHANGES = (camera.ToneCurve, 0.2), (camera.ShadingDrift, 0.2)
+MOST_LEAKS = 3
+# Most plumes are faint, but the worst leaks are close and nearly opaque.
+_OPAQUE = (12, 80)
+
+
+@dataclass(frozen=True)
+class VisibleLeak:
+    """`mask` is where it can be seen, at the detector's scale, and `contrast` is as `leak_on` takes it."""
+
+    leak: Leak
+    change: Image
+    mask: Image
+    contrast: float
 
 
 @dataclass(frozen=True)
 class LabelledClip:
-    """Frames at the detector's scale, and for each leak a mask of where its gas can be seen."""
-
     frames: Image
-    masks: list[Image]
+    leaks: list[VisibleLeak]
 
 
-@dataclass(frozen=True)
-class _Stage:
-    """Everything but the gas: what is behind it, what comes after it, and the noise that it must beat."""
-
-    backdrops: list[Image]
-    after_gas: list[Layer]
-    noise: float
-    coded_share: float
-
-
-@dataclass(frozen=True)
-class _VisibleLeak:
-    leak: Leak
-    change: Image
-    mask: Image
-
-
-def labelled_clip(rng: Generator, shape: Shape, spacing_s: float, footage: Footage) -> LabelledClip:
+def labelled_clip(rng: Generator, shape: Shape, manifest: Manifest, footage: Footage) -> LabelledClip:
     """One clip of `shape`, filmed at twice that size. A plume that cannot be seen would teach guessing, so a
     scene that hides its plume is drawn again."""
     while True:
-        interval_s = spacing_s if chance(rng, 0.55) else min(1.0, log_uniform(rng, spacing_s * 0.8, 3.5))
-        times = [interval_s * (index + 1 - CLIP_FRAMES) for index in range(CLIP_FRAMES)]
-        sensor = (2 * shape[0], 2 * shape[1])
-        make_stage = _filmed_stage if footage.recordings and chance(rng, 0.42) else _drawn_stage
-        stage = make_stage(rng, sensor, times, footage)
-        count, coded = rng.choice(MOST_LEAKS + 1, p=[0.42, 0.52, 0.06]), chance(rng, stage.coded_share)
+        timing = _timing(rng, manifest)
+        make_stage = filmed_stage if chance(rng, footage.share) else drawn_stage
+        stage = make_stage(rng, (2 * shape[0], 2 * shape[1]), timing, footage)
+        count, coded = rng.choice(MOST_LEAKS + 1, p=[0.38, 0.52, 0.08, 0.02]), chance(rng, stage.coded_share)
+        # An average of many frames is finer than a grey level.
+        rounded = coded or not timing.exposure_s or chance(rng, 0.3)
         # Trying stronger leaks on the same stage keeps busy scenes from being mostly gas-free.
-        for least_contrast in (1, 4):
-            leaks = [_visible_leak(rng, stage, times, least_contrast) for _ in range(count)]
-            layers: list[Layer] = [*(visible.leak for visible in leaks), *stage.after_gas]
-            frames = [
-                camera.quantised(layered(image, layers, t)) for image, t in zip(stage.backdrops, times, strict=True)
-            ]
-            frames = camera.compressed(rng, frames) if coded else frames
-            clip = np.stack([resized(frame, shape[1], shape[0]) for frame in frames])
+        for contrasts in ((0.25, 8), (1.5, 14)):
+            contrasts = _OPAQUE if chance(rng, 0.1) else contrasts
+            leaks = [leak_on(rng, stage, log_uniform(rng, *contrasts)) for _ in range(count)]
+            frames = stage.filmed([visible.leak for visible in leaks])
+            frames = [camera.quantised(frame) for frame in frames] if rounded else frames
+            frames = [resized(frame, *shape[::-1]) for frame in (camera.compressed(rng, frames) if coded else frames)]
+            clip = np.stack(steadied(frames) if manifest.steady else frames)
             if all(_stands_out(visible, clip) for visible in leaks):
-                return LabelledClip(clip, [visible.mask for visible in leaks])
+                return LabelledClip(clip, leaks)
 
 
-def layered(image: Image, layers: list[Layer], time_s: float) -> Image:
-    for layer in layers:
-        image = layer(image, time_s)
-    return image
+def _timing(rng: Generator, manifest: Manifest) -> Timing:
+    """A camera that is slower than the model's spacing gives single frames, up to a second apart."""
+    if chance(rng, 0.6):
+        return Timing(manifest.frame_spacing_s, manifest.exposure_s * rng.uniform(0.5, 1) * chance(rng, 0.9))
+    return Timing(min(1.0, log_uniform(rng, manifest.frame_spacing_s * 0.8, 3.5)))
 
 
-def _some(rng: Generator, shape: Shape, *odds: tuple[Callable[[Generator, Shape], Layer], float]) -> list[Layer]:
-    return [make(rng, shape) for make, probability in odds if chance(rng, probability)]
-
-
-def _drawn_stage(rng: Generator, shape: Shape, times: list[float], footage: Footage) -> _Stage:
-    still = footage.still(rng, shape) if footage.stills and chance(rng, 0.4) else landscape(rng, shape)
-    still = with_equipment(rng, still, int(rng.integers(12)) * chance(rng, 0.7))
-    still = 128 + (still - 128) * rng.uniform(0.4, 1.15)
-    behind = _some(rng, shape, (Foliage, 0.35), (Clouds, 0.35), (Warming, 0.1), *_BROAD_CHANGES)
-    after = _some(rng, shape, (Figure, 0.35), (Figure, 0.12), (Specks, 0.3))
-    if chance(rng, 0.45):
-        after.append(camera.Shake(rng))
-    if chance(rng, 0.5):
-        after.append(camera.AutoGain(rng, rng.uniform(times[0], 0)))
-    levels = log_uniform(rng, 0.3, 6), rng.uniform(0, 1.5) * chance(rng, 0.4), rng.uniform(0, 0.4) * chance(rng, 0.35)
-    after += [camera.SensorNoise(rng, shape, *levels), *_some(rng, shape, (camera.Overlay, 0.15))]
-    return _Stage([layered(still, behind, t) for t in times], after, camera.noise_after_halving(*levels), 0.55)
-
-
-def _filmed_stage(rng: Generator, shape: Shape, times: list[float], footage: Footage) -> _Stage:
-    frames = footage.clip(rng, shape, times[1] - times[0])
-    noise = 0.8 * float(np.median(np.std([frame[::8, ::8] for frame in frames], axis=0)))
-    after = _some(rng, shape, (Specks, 0.1), (Figure, 0.05), (Clouds, 0.1), *_BROAD_CHANGES)
-    if chance(rng, 0.25):
-        levels = log_uniform(rng, 0.3, 4), rng.uniform(0, 1.5) * chance(rng, 0.4), 0.0
-        after.append(camera.SensorNoise(rng, shape, *levels))
-        noise = math.hypot(noise, camera.noise_after_halving(*levels))
-    return _Stage(frames, after, noise, 0.35)
-
-
-def _visible_leak(rng: Generator, stage: _Stage, times: list[float], least_contrast: float) -> _VisibleLeak:
-    """A leak whose strength is set by how much it changes within the clip, since a still plume looks like scenery."""
+def leak_on(rng: Generator, stage: Stage, contrast: float) -> VisibleLeak:
+    """A leak whose strength is how much it changes within the clip against the noise. A still plume is scenery."""
     height, width = stage.backdrops[0].shape
-    length, heading = log_uniform(rng, 28, 300), rng.uniform(0, math.tau)
+    length, heading = log_uniform(rng, 18, 300), rng.uniform(0, math.tau)
     source = (
         float(np.clip(rng.uniform(0.1, 0.9) * width - 0.3 * length * math.cos(heading), 4, width - 4)),
         float(np.clip(rng.uniform(0.2, 0.95) * height - 0.3 * length * math.sin(heading), 4, height - 4)),
     )
-    plume = Plume(rng, (height, width), source, heading, length, log_uniform(rng, 0.6, 10))
-    density = np.stack([plume.density(t) for t in times])
+    if stage.beside_figure and chance(rng, 0.5):
+        source = stage.beside_figure
+    plume = Plume(rng, (height, width), source, heading, length, log_uniform(rng, 0.6, 14))
+    density = np.stack([plume.density(t) for t in stage.timing.times])
     backdrop = resized(stage.backdrops[-1], width // 2, height // 2)
     gas_level = _gas_level(rng, float(np.average(backdrop, weights=density.mean(0) + 1e-9)))
 
     floor = stage.noise * 0.6 + _FAINTEST_LEVELS
     stir = _pooled(density.std(0) * np.abs(gas_level - backdrop)).max()
-    # Most plumes are faint, but the worst leaks are close and nearly opaque.
-    contrast = log_uniform(rng, 12, 80) if chance(rng, 0.1) else log_uniform(rng, least_contrast, 12)
     depth = min(6.0, floor * contrast / max(float(stir), 1e-6))
     change = seen_through_gas(backdrop, gas_level, density * depth) - backdrop
 
@@ -135,7 +94,7 @@ def _visible_leak(rng: Generator, stage: _Stage, times: list[float], least_contr
     peak = float(recent.max())
     mask = recent > np.clip(0.8 * floor, 0.07 * peak, 0.3 * peak)
     change -= change.mean(0)
-    return _VisibleLeak(Leak(plume, gas_level, depth), change, mask & (_pooled(change.std(0)).max() > 0.75 * floor))
+    return VisibleLeak(Leak(plume, gas_level, depth), change, mask, float(_pooled(change.std(0)).max()) / floor)
 
 
 def _gas_level(rng: Generator, background_level: float) -> float:
@@ -153,12 +112,14 @@ def _pooled(image: Image) -> Image:
     return cv2.blur(image, (11, 11))
 
 
-def _stands_out(visible: _VisibleLeak, clip: Image) -> bool:
+def _stands_out(visible: VisibleLeak, clip: Image) -> bool:
     """Whether enough of the plume came through the foreground and the codec, and is not lost in other motion."""
-    if visible.mask.sum() < 16:
+    if visible.mask.sum() < 12 or visible.contrast < 0.2:
         return False
+    # A wide plume shows through more noise, since more of it can be averaged.
+    patch = 2 * int(np.clip(math.sqrt(visible.mask.sum()) / 7, 1, 5)) + 1
     expected, seen = (
-        np.stack([cv2.blur(frame, (3, 3))[visible.mask] for frame in change])
+        np.stack([cv2.blur(frame, (patch, patch))[visible.mask] for frame in change])
         for change in (visible.change, clip - clip.mean(0))
     )
     # The clip keeps one passing person from outweighing a plume that shows beside them.
@@ -166,5 +127,5 @@ def _stands_out(visible: _VisibleLeak, clip: Image) -> bool:
     seen = seen.clip(-reach, reach)
     shared = np.vdot(expected, seen)
     return bool(
-        shared > 0.45 * np.vdot(expected, expected) and shared > 0.5 * np.linalg.norm(expected) * np.linalg.norm(seen)
+        shared > 0.45 * np.vdot(expected, expected) and shared > 0.55 * np.linalg.norm(expected) * np.linalg.norm(seen)
     )

@@ -17,6 +17,7 @@ from plumewatch.simulator.randomness import (
     log_uniform,
     pixel_grid,
     sigmoid,
+    soft_spots,
     stretched,
     velocity,
 )
@@ -33,7 +34,7 @@ class _Path:
     """A straight course with some dithering, which comes round again after it leaves the picture."""
 
     def __init__(self, rng: Generator, shape: Shape, speed: float, dither_px: float, margin: float) -> None:
-        self._start = (rng.uniform(0, shape[1]), rng.uniform(0, shape[0]))
+        self.start = (rng.uniform(0, shape[1]), rng.uniform(0, shape[0]))
         self._velocity, self._margin = velocity(rng, speed, rng.uniform(1, 6)), margin
         self._laps = (shape[1] + 2 * margin, shape[0] + 2 * margin)
         self._dithers, self._dither_px = [Wander(rng, log_uniform(rng, 0.05, 1)) for _ in "xy"], dither_px
@@ -41,7 +42,7 @@ class _Path:
     def __call__(self, time_s: float) -> tuple[float, float]:
         x, y = (
             (start + speed * time_s + dither(time_s) * self._dither_px + self._margin) % lap - self._margin
-            for start, speed, dither, lap in zip(self._start, self._velocity, self._dithers, self._laps, strict=True)
+            for start, speed, dither, lap in zip(self.start, self._velocity, self._dithers, self._laps, strict=True)
         )
         return x, y
 
@@ -109,8 +110,8 @@ class Figure:
         mask = cv2.GaussianBlur(body.astype(np.float32) / 255, (7, 7), self._defocus)
         if self._echo:
             image = image + self._echo * self._mirrored(mask, y + size * 1.45)
-        carried = np.array([[1, 0, x], [0, 1, y]], np.float64)
-        skin = cv2.warpAffine(self._skin, carried, image.shape[::-1], borderMode=cv2.BORDER_REFLECT)
+        carried = np.array([[1, 0, x - image.shape[1] / 2], [0, 1, y - image.shape[0] / 2]])
+        skin = cv2.warpAffine(self._skin, carried, image.shape[::-1], borderMode=cv2.BORDER_REPLICATE)
         return image + (skin - image) * (mask * self._opacity)
 
     def _mirrored(self, mask: Image, floor: float) -> Image:
@@ -118,6 +119,53 @@ class Figure:
         mirror = np.array([[1, slant, -slant * floor], [0, -stretch, floor * (1 + stretch)]]) / 4
         small = cv2.warpAffine(mask, mirror, (mask.shape[1] // 4, mask.shape[0] // 4))
         return stretched(cv2.GaussianBlur(small, (0, 0), self._echo_blur), mask.shape)
+
+
+class Lingerer(Figure):
+    """A figure that stays in one place, as a leak does, and is often hardly warmer than its background."""
+
+    def __init__(self, rng: Generator, shape: Shape, place: tuple[float, float] | None = None) -> None:
+        super().__init__(rng, shape)
+        self._path = _Path(rng, shape, self._size * log_uniform(rng, 0.005, 0.2), self._size * rng.uniform(0, 0.3), 0)
+        if place:
+            self._path.start = (place[0] + rng.normal(0, self._size), place[1] + rng.normal(0, self._size))
+        self._opacity = log_uniform(rng, 0.04, 0.6) if chance(rng, 0.6) else 1.0
+        self._swing = rng.uniform(0.1, 0.7)
+
+
+class Reflection(Figure):
+    """The blurred reflection or shadow of someone who is out of view."""
+
+    def __init__(self, rng: Generator, shape: Shape) -> None:
+        super().__init__(rng, shape)
+        self._size = log_uniform(rng, 15, 70)
+        self._girth = self._size * rng.uniform(0.3, 0.7)
+        self._path.start = (self._path.start[0], self._path.start[1] - 2.5 * self._size)
+        self._opacity, self._echo = 0.0, log_uniform(rng, 2, 25) * either_sign(rng)
+
+
+class Flapping:
+    """A flag, windsock or loose sheet: fixed at one end, as a plume is, but with an edge."""
+
+    def __init__(self, rng: Generator, shape: Shape) -> None:
+        self._pole = rng.uniform(0.1, 0.9, 2) * shape[::-1]
+        self._length, self._heading = log_uniform(rng, 10, 70), rng.uniform(0, math.tau)
+        self._width, self._taper = self._length * rng.uniform(0.15, 0.6), rng.uniform(0, 0.7)
+        self._bends = [Wander(rng, log_uniform(rng, 0.2, 3)) for _ in range(5)]
+        self._suppleness, self._defocus = rng.uniform(0.1, 0.5), log_uniform(rng, 0.4, 1.3)
+        self._level, self._opacity = rng.uniform(20, 240), log_uniform(rng, 0.1, 1)
+        self._folds = Churn(rng, shape, self._length / 4, log_uniform(rng, 0.5, 4))
+        self._fold_levels = log_uniform(rng, 1, 12)
+
+    def __call__(self, image: Image, time_s: float) -> Image:
+        cloth, joint, heading = np.zeros(image.shape, np.uint8), self._pole, self._heading
+        for index, bend in enumerate(self._bends):
+            heading += bend(time_s) * self._suppleness
+            end = joint + self._length / len(self._bends) * np.array([math.cos(heading), math.sin(heading)])
+            _stroke(cloth, tuple(joint), tuple(end), self._width * (1 - self._taper * index / len(self._bends)))
+            joint = end
+        mask = cv2.GaussianBlur(cloth.astype(np.float32) * (self._opacity / 255), (7, 7), self._defocus)
+        return image + (self._folds(time_s) * self._fold_levels + self._level - image) * mask
 
 
 class Specks:
@@ -134,13 +182,8 @@ class Specks:
 
     def __call__(self, image: Image, time_s: float) -> Image:
         centres = np.array([path(time_s) for path in self._paths])
-        columns, rows = (
-            np.exp(-np.minimum(((np.arange(size) - centres[:, [axis]]) / self._radii[:, [axis]]) ** 2, 25))
-            for axis, size in enumerate(image.shape[::-1])
-        )
         levels = self._levels * (1 + self._flutter * np.sin(self._phases * (time_s + 1)))
-        spotted: Image = image + (rows.T * levels).astype(np.float32) @ columns.astype(np.float32)
-        return spotted
+        return image + soft_spots(image.shape, centres, self._radii, levels)
 
 
 class Warming:
@@ -148,7 +191,7 @@ class Warming:
 
     def __init__(self, rng: Generator, shape: Shape) -> None:
         outline = Churn(rng, shape, log_uniform(rng, 20, 90))() - rng.uniform(0.5, 2)
-        self._part = sigmoid(outline * log_uniform(rng, 3, 40)) * log_uniform(rng, 0.7, 10)
+        self._part = sigmoid(outline * log_uniform(rng, 3, 40)) * log_uniform(rng, 0.4, 10)
         self._level = Wander(rng, log_uniform(rng, 0.03, 1))
 
     def __call__(self, image: Image, time_s: float) -> Image:

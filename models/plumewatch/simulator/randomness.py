@@ -55,6 +55,16 @@ def displaced(image: Image, dx: Image, dy: Image) -> Image:
     return cv2.remap(image, columns + dx, rows + dy, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
 
+def soft_spots(shape: Shape, centres: Image, radii: Image, levels: Image) -> Image:
+    """Gaussian spots, from rows of (x, y) centres and radii."""
+    columns, rows = (
+        np.exp(-np.minimum(((np.arange(size) - centres[:, [axis]]) / radii[:, [axis]]) ** 2, 25))
+        for axis, size in enumerate(shape[::-1])
+    )
+    spots: Image = (rows.T * levels).astype(np.float32) @ columns.astype(np.float32)
+    return spots
+
+
 class Wander:
     """A smooth signal of unit variance, with more energy at its lower frequencies."""
 
@@ -77,7 +87,8 @@ def _noise_tile(slope: float) -> Image:
     frequency = np.hypot(*np.meshgrid(np.fft.fftfreq(_TILE), np.fft.fftfreq(_TILE))) * _TILE_CELL
     spectrum = np.fft.fft2(np.random.default_rng(0).standard_normal((_TILE, _TILE)))
     tile = np.fft.ifft2(spectrum * (1 + (frequency * 3) ** 2) ** (-slope / 2)).real
-    return np.asarray((tile - tile.mean()) / tile.std(), np.float32)
+    # OpenCV is several times slower where it has to wrap, so most reads should fit inside.
+    return np.tile(np.asarray((tile - tile.mean()) / tile.std(), np.float32), (3, 3))
 
 
 class Churn:

@@ -1,5 +1,7 @@
 """Whether a camera is being judged, and when its blindness becomes a fault."""
 
+import math
+
 from plumewatch.alarms.reasons import Quality, Reason
 from plumewatch.alarms.tracking import LONGEST_GAP_S
 
@@ -33,11 +35,12 @@ class Sight:
     def reason(self, now_s: float) -> Reason:
         if self.trouble:
             return self.trouble
-        if self._judged_s is None or now_s - self._judged_s > LONGEST_GAP_S:
+        wait_s = math.inf if self._judged_s is None else max(self._interval_s, now_s - self._judged_s)
+        if wait_s > LONGEST_GAP_S:
             return Reason.UNJUDGED
         if self.faulted:
             return Reason.RECOVERING
-        return Reason.SLOW if max(self._interval_s, now_s - self._judged_s) > _SLOWEST_GOOD_INTERVAL_S else Reason.OK
+        return Reason.SLOW if wait_s > _SLOWEST_GOOD_INTERVAL_S else Reason.OK
 
     def advance(self, now_s: float) -> None:
         """Blind time adds up and judged time pays it back, so a camera that keeps dropping out is a fault too."""

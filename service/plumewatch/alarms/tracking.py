@@ -56,7 +56,7 @@ class LeakTracker:
     """One camera's leaks. Its timers count judged time only, so a blind camera neither raises nor clears."""
 
     def __init__(self, rules: TrackingRules, standing: Iterable[Track] = ()) -> None:
-        self._rules, self._tracks = rules, list(standing)
+        self.rules, self._tracks = rules, list(standing)
         self._last_s, self._judged_s = float("-inf"), 0.0
         self.could_have_alarmed = False
 
@@ -66,7 +66,7 @@ class LeakTracker:
         self._last_s = time_s
         seen = self._match(detections)
         # One passing event shows in every clip that holds it, so an alarm must outlast a clip.
-        on_delay_s = max(self._rules.on_delay_s, clip_span_s + min(elapsed_s, _AFTER_GAP_S))
+        on_delay_s = max(self.rules.on_delay_s, clip_span_s + min(elapsed_s, _AFTER_GAP_S))
         self._judged_s += elapsed_s
         self.could_have_alarmed |= self._judged_s >= on_delay_s
         raised: list[Track] = []
@@ -76,7 +76,7 @@ class LeakTracker:
                 track.follow(seen[track], elapsed_s)
             if track.raised_box is not None:
                 track.absence_s = max(0, track.absence_s + elapsed_s * (-_HOLDING_WEIGHT if track in seen else 1))
-                if track.absence_s >= self._rules.off_delay_s:
+                if track.absence_s >= self.rules.off_delay_s:
                     cleared.append(track)
                     self._tracks.remove(track)
                 continue
@@ -91,8 +91,8 @@ class LeakTracker:
     def _match(self, detections: list[Detection]) -> dict[Track, Detection]:
         seen: dict[Track, Detection] = {}
         for detection in detections:
-            strong = detection.score >= self._rules.threshold
-            holding = detection.score >= self._rules.threshold * _HOLDING_SHARE_OF_THRESHOLD
+            strong = detection.score >= self.rules.threshold
+            holding = detection.score >= self.rules.threshold * _HOLDING_SHARE_OF_THRESHOLD
             candidates = [
                 track
                 for track in self._tracks

@@ -8,16 +8,15 @@ from typing import Annotated, cast
 
 import typer
 
-from plumewatch.cli import export, scan, service, simulate, tokens, train
+from plumewatch.cli import adapt, evaluate, export, scan, service, simulate, tokens, train
 from plumewatch.runtime.errors import UserError
 
 # Plain tracebacks never show local variables, which can hold a camera's password.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (service.demo, service.serve, service.check, scan.scan, simulate.simulate, train.train):
+_FOR_PLANTS = service.demo, service.serve, service.check, scan.scan, simulate.simulate
+for command in (*_FOR_PLANTS, evaluate.evaluate, adapt.adapt, train.train, export.export, export.bench):
     app.command()(command)
 app.command("import")(export.import_checkpoint)
-app.command()(export.export)
-app.command()(export.bench)
 app.add_typer(tokens.app, name="token")
 
 

@@ -10,16 +10,34 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from plumewatch.runtime.choices import BackendName, Precision
+from plumewatch.runtime.choices import BackendName, Precision, Sensitivity
 from plumewatch.runtime.errors import UserError
 
 if TYPE_CHECKING:
     from plumewatch.runtime.backend import Backend
 
 
+def a_number(value: float | None) -> float | None:
+    """An option's `min` and `max` let NaN through."""
+    if value is not None and math.isnan(value):
+        raise typer.BadParameter("must be a number.")
+    return value
+
+
 ModelOption = Annotated[Path | None, typer.Option(metavar="DIR", help="A model folder. Default: the bundled one.")]
-BackendOption = Annotated[BackendName, typer.Option(help="What runs the model. auto takes the fastest that works.")]
-PrecisionOption = Annotated[Precision, typer.Option(help="On a GPU. A CPU always uses fp32.")]
+BackendOption = Annotated[
+    BackendName, typer.Option(case_sensitive=False, help="What runs the model. auto takes the fastest that works.")
+]
+RecordingBackendOption = Annotated[
+    BackendName | None, typer.Option("--backend", case_sensitive=False, help="Default: auto for paper, else onnx-cpu.")
+]
+PrecisionOption = Annotated[Precision, typer.Option(case_sensitive=False, help="On a GPU. A CPU always uses fp32.")]
+SensitivityOption = Annotated[
+    Sensitivity, typer.Option(case_sensitive=False, help="Higher finds fainter leaks, with more false alarms.")
+]
+FpsOption = Annotated[
+    float | None, typer.Option(min=0.5, max=1000, callback=a_number, help="The true rate. Frames are taken as 25.")
+]
 
 _EXTRAS = {"train": ("torch", "safetensors", "onnx", "onnxscript")}
 
@@ -57,13 +75,6 @@ def progress(label: str) -> Iterator[Callable[[float], None]]:
     with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
         task = bar.add_task(escape(label), total=1)
         yield lambda share: bar.update(task, completed=share)
-
-
-def a_number(value: float | None) -> float | None:
-    """An option's `min` and `max` let NaN through."""
-    if value is not None and math.isnan(value):
-        raise typer.BadParameter("must be a number.")
-    return value
 
 
 def local_path(text: str) -> Path:

@@ -22,6 +22,7 @@ def import_checkpoint(
     require_extra("train")
     from plumewatch.export import model_folder
 
+    print(f"Importing {checkpoint}, which takes about a minute.", flush=True)
     model_folder.import_checkpoint(checkpoint, out)
     print(f"Wrote {out}. Use it with `plumewatch scan --model {out}`, or as `model` in a config.")
 

@@ -9,8 +9,17 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from plumewatch.cli.common import ModelOption, PrecisionOption, a_number, load_backend, local_path, progress
-from plumewatch.runtime.choices import BackendName
+from plumewatch.cli.common import (
+    FpsOption,
+    ModelOption,
+    PrecisionOption,
+    RecordingBackendOption,
+    SensitivityOption,
+    a_number,
+    load_backend,
+    local_path,
+    progress,
+)
 from plumewatch.runtime.errors import UserError
 
 if TYPE_CHECKING:
@@ -18,15 +27,14 @@ if TYPE_CHECKING:
 
 
 def scan(
-    videos: Annotated[list[Path], typer.Argument(metavar="VIDEO", parser=local_path, help="Video files.")],
+    videos: Annotated[
+        list[Path], typer.Argument(metavar="VIDEO", parser=local_path, help="Video files, or folders of frames.")
+    ],
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object a line, one for each video.")] = False,
-    fps: Annotated[
-        float | None, typer.Option(min=0.5, max=1000, callback=a_number, help="The true rate, if the file's is wrong.")
-    ] = None,
+    fps: FpsOption = None,
+    sensitivity: SensitivityOption = "normal",
     model: ModelOption = None,
-    backend_name: Annotated[
-        BackendName | None, typer.Option("--backend", help="What runs it. Default: auto for paper, else onnx-cpu.")
-    ] = None,
+    backend_name: RecordingBackendOption = None,
     precision: PrecisionOption = "fp16",
     min_score: Annotated[
         float | None,
@@ -41,9 +49,11 @@ def scan(
 
     backend, failed = load_backend(model, backend_name, precision), False
     for video, out in zip(videos, _annotated_paths(videos, annotate), strict=True):
+        if video.is_dir() and not fps:
+            print(f"plumewatch: {video}: taken as 25 frames a second. Give --fps if it is not.", file=sys.stderr)
         try:
             with progress(video.name) as show:
-                report = scan_video(video, backend, fps, min_score, out, show)
+                report = scan_video(video, backend, fps, min_score, out, show, sensitivity)
         except UserError as error:
             failed = True
             print(f"plumewatch: {error}", file=sys.stderr)

@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from plumewatch.cli.common import load_backend, local_path
+from plumewatch.cli.common import load_backend, local_path, model_folder
 
 ConfigArgument = Annotated[Path, typer.Argument(metavar="CONFIG", parser=local_path, help="A YAML config file.")]
 
@@ -30,6 +30,8 @@ def serve(config_path: ConfigArgument) -> None:
 
     def started(address: str, access: Access) -> None:
         print(f"Watching {len(config.cameras)} camera(s) with {backend.name}. Listening on {address}", flush=True)
+        if backend.manifest.is_heavy and backend.name == "onnx-cpu":
+            print("A paper model needs a GPU to keep up. Run `plumewatch check` to time it.", flush=True)
         if not access.token_holders():
             print(f"To get in, run: plumewatch token create NAME --role operator --config {config_path}", flush=True)
 
@@ -44,13 +46,17 @@ def check(config_path: ConfigArgument) -> None:
     from concurrent.futures import ThreadPoolExecutor
 
     from plumewatch.alarms.reasons import Reason
+    from plumewatch.alarms.tracking import LONGEST_GAP_S
+    from plumewatch.export.backends import seconds_a_clip
     from plumewatch.service.check import try_camera
     from plumewatch.service.config_file import load_config
 
     config = load_config(config_path)
     with closing(load_backend(config.model, config.backend, config.precision)) as backend:
-        manifest, failed = backend.manifest, False
-    print(f"The config and the model are valid. The back end is {backend.name}.", flush=True)
+        manifest, seconds = backend.manifest, seconds_a_clip(backend, model_folder(config.model))
+    print(f"The config and the model are valid. {backend.name} takes {1000 * seconds:,.1f} ms a clip.", flush=True)
+    if failed := seconds * len(config.cameras) > LONGEST_GAP_S:
+        print(f"FAILED: that is too slow to judge each camera every {LONGEST_GAP_S} s. Use a GPU, or fewer cameras.")
     with ThreadPoolExecutor(_CHECKS_AT_ONCE) as pool:
         trials = pool.map(lambda camera: try_camera(camera.source, manifest), config.cameras)
         for camera, trial in zip(config.cameras, trials, strict=True):

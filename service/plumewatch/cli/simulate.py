@@ -21,7 +21,9 @@ def simulate(
     seed: Annotated[int, typer.Option(min=0, help="Chooses the scene and the plume.")] = 0,
     band: Annotated[Literal["mwir", "lwir"], typer.Option(help="3-5 µm or 8-12 µm.")] = "mwir",
     leak: Annotated[bool, typer.Option(help="Whether there is a leak.")] = True,
-    leak_from: Annotated[float, typer.Option(min=0, callback=a_number, help="When it starts, in seconds.")] = 5,
+    leak_from: Annotated[
+        float | None, typer.Option(min=0, callback=a_number, help="When it starts, in seconds. Default: 5, if it fits.")
+    ] = None,
     leak_to: Annotated[float, typer.Option(min=0, callback=a_number, help="When it stops.")] = math.inf,
     depth: Annotated[float, typer.Option(min=0, max=10, callback=a_number, help="Its peak optical depth.")] = 0.6,
     bright: Annotated[bool, typer.Option("--bright", help="Make the gas warmer than its background.")] = False,
@@ -30,16 +32,27 @@ def simulate(
     fault: Annotated[
         list[str] | None, typer.Option(metavar="KIND:FROM-TO", help="freeze, blank or shutter, as in freeze:10-20.")
     ] = None,
+    add: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Another distractor, such as rain, flag or pan. Repeat it.")
+    ] = None,
+    labels: Annotated[bool, typer.Option("--labels", help="Also write the plume's boxes as CVAT XML.")] = False,
 ) -> None:
     """Write a simulated thermal video."""
+    from plumewatch.evaluation.cvat import cvat_xml
     from plumewatch.service.video_writer import video_writer
     from plumewatch.simulator.footage import read_still
     from plumewatch.simulator.radiometry import Band
-    from plumewatch.simulator.video import CameraFault, FaultKind, Scenario, SimulatedCamera
+    from plumewatch.simulator.video import EXTRAS, CameraFault, FaultKind, Scenario, SimulatedCamera
 
     sides = re.fullmatch(r"(\d{2,4})[xX×](\d{2,4})", size)
     if not sides or not all(64 <= int(side) <= 2048 for side in sides.groups()):
         raise UserError(f"--size {size}: give a width and a height from 64 to 2048, as in 320x240.")
+    if unknown := [name for name in add or [] if name not in EXTRAS]:
+        raise UserError(f"--add {unknown[0]}: give one of {', '.join(EXTRAS)}.")
+    if labels and out.with_suffix(".xml").exists():
+        raise UserError(f"{out.with_suffix('.xml')}: exists already. Remove it, or give another name.")
+    if leak_from is None:
+        leak_from = 5 if min(seconds, leak_to) > 5 else 0
     if leak and leak_from >= min(seconds, leak_to):
         raise UserError(f"--leak-from {leak_from:g} is not before the end of the video or the leak. Lower it.")
     faults = []
@@ -60,11 +73,15 @@ def simulate(
         distractors=distractors,
         faults=tuple(faults),
         background=read_still(background) if background else None,
+        extras=tuple(add or ()),
     )
-    camera = SimulatedCamera(scenario)
+    camera, boxes = SimulatedCamera(scenario), []
     with video_writer(out, fps) as append, progress(out.name) as show:
         for index in range(round(seconds * fps)):
             append(camera(index / fps))
+            boxes += [camera.gas_box(index / fps)] if labels else []
             show(index / fps / seconds)
+    if labels:
+        out.with_suffix(".xml").write_bytes(cvat_xml(out.name, boxes, {"band": band}))
     x, y = camera.source
     print(f"Wrote {out}: " + (f"a leak from {leak_from:g} s, at x={x:.0f} y={y:.0f}." if leak else "no leak."))

@@ -19,9 +19,10 @@ from pydantic import (
 )
 
 from plumewatch.alarms.tracking import TrackingRules
-from plumewatch.runtime.choices import BackendName, Precision
+from plumewatch.runtime.choices import BackendName, Precision, Sensitivity
 
 MOST_CAMERAS = 1000
+_ANY_CASE = BeforeValidator(lambda word: str(word).lower())
 _SCHEMES = ("rtsp", "rtsps", "http", "https")
 
 
@@ -44,8 +45,11 @@ class CameraConfig(_Section):
     password: SecretStr | None = Field(default=None, description="Its password, exactly as typed into the camera.")
     password_env: str | None = Field(default=None, description="An environment variable that holds the password.")
     password_file: ConfigPath | None = Field(default=None, description="A file that holds the password.")
-    band: Annotated[Literal["mwir", "lwir"], BeforeValidator(lambda band: str(band).lower())] | None = Field(
+    band: Annotated[Literal["mwir", "lwir"], _ANY_CASE] | None = Field(
         default=None, description="`mwir` (3-5 µm) or `lwir` (8-12 µm), for reports."
+    )
+    sensitivity: Annotated[Sensitivity, _ANY_CASE] = Field(
+        default="normal", description="Higher finds fainter leaks, and raises more false alarms."
     )
     _source: Path | SecretStr = PrivateAttr()
 
@@ -126,10 +130,12 @@ class SiteConfig(_Section):
     listen: str = Field(default="127.0.0.1:8080", description="Address and port of the web server.")
     data_dir: ConfigPath = Field(default=Path("data"), description="Folder of the journal and the tokens.")
     model: ConfigPath | None = Field(default=None, description="A model folder, in place of the bundled model.")
-    backend: BackendName = Field(
+    backend: Annotated[BackendName, _ANY_CASE] = Field(
         default="auto", description="What runs the model. `auto` takes the fastest that works."
     )
-    precision: Precision = Field(default="fp16", description="`fp16` or `fp32`, on a GPU. A CPU always uses fp32.")
+    precision: Annotated[Precision, _ANY_CASE] = Field(
+        default="fp16", description="`fp16` or `fp32`, on a GPU. A CPU always uses fp32."
+    )
     alarms: AlarmConfig = Field(default=AlarmConfig(), description="Delays, in seconds.")
 
     @field_validator("data_dir")

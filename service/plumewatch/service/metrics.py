@@ -12,7 +12,7 @@ from plumewatch.alarms.lifecycle import Kind
 from plumewatch.alarms.reasons import Quality
 from plumewatch.service.plant import Plant
 
-_SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.2, 0.3, 0.5, 1, 2, 5)
+_SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.2, 0.3, 0.5, 1, 2, 5, 10, 30)
 _LEAK_NUMBERS = {None: 0, False: 1, True: 2}
 
 

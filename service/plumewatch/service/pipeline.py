@@ -10,12 +10,12 @@ from functools import partial
 from typing import Self
 
 from plumewatch.alarms.reasons import Reason
-from plumewatch.runtime.backend import Backend, detect
+from plumewatch.runtime.backend import Backend
 from plumewatch.runtime.errors import UserError
 from plumewatch.runtime.images import Image
 from plumewatch.service.batcher import Batcher, Job
 from plumewatch.service.config import Config
-from plumewatch.service.ingest.clips import Clip
+from plumewatch.service.ingest.clips import Clip, judged
 from plumewatch.service.ingest.reader import watch_camera
 from plumewatch.service.journal import Journal
 from plumewatch.service.metrics import Metrics
@@ -116,7 +116,7 @@ class Pipeline:
 
     def _judge(self, jobs: list[Job]) -> None:
         with self.metrics.inference.time():
-            results = detect(self._backend, [job.clip.frames for job in jobs])
+            results = judged(self._backend, [job.clip for job in jobs])
         self.metrics.batch_size.observe(len(jobs))
         for job, detections in zip(jobs, results, strict=True):
             self.plant.judged(job, detections)

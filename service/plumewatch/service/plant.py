@@ -41,13 +41,8 @@ class Plant:
     def __init__(
         self, config: Config, backend: Backend, journal: Journal, clock: Callable[[], float] = time.monotonic
     ) -> None:
-        self._settings, self._threshold, self._journal, self._clock = (
-            config.alarms,
-            backend.manifest.threshold,
-            journal,
-            clock,
-        )
-        self._backend_name = backend.name
+        self._settings, self._journal, self._clock = config.alarms, journal, clock
+        self._manifest, self._backend_name = backend.manifest, backend.name
         self._lock = threading.RLock()
         self._started_s = self._ticked_s = clock()
         self._open = journal.open_alarms()
@@ -68,7 +63,8 @@ class Plant:
             if alarm.camera == config.name and alarm.region
         }
         sight = Sight(self._settings.fault_delay_s, self._clock(), faulted=config.name in self._fault_ids)
-        camera = _Camera(config, sight, LeakTracker(self._settings.tracking(self._threshold), leak_ids), leak_ids)
+        rules = self._settings.tracking(self._manifest.threshold_at(config.sensitivity))
+        camera = _Camera(config, sight, LeakTracker(rules, leak_ids), leak_ids)
         settled = self._journal.last_settled_leak(config.name)
         if settled and settled.normal_at:
             since_s = max(0, (datetime.now(UTC) - settled.normal_at).total_seconds())
@@ -90,7 +86,7 @@ class Plant:
                 self._clear(camera.leak_ids.pop(track))
             camera.sight.judged(self._clock())
             camera.captured_s = job.captured_s
-            camera.detections = [detection for detection in detections if detection.score >= self._threshold]
+            camera.detections = [found for found in detections if found.score >= camera.tracker.rules.threshold]
 
     def lost(self, job: Job) -> None:
         """The detector failed on this clip."""
@@ -172,6 +168,7 @@ class Plant:
             unacknowledged=unacknowledged,
             data_age_s=None if camera.captured_s is None else round(now_s - camera.captured_s, 3),
             band=camera.config.band,
+            sensitivity=camera.config.sensitivity,
         )
 
     def overview(self) -> tuple[PlantView, list[CameraView], list[Alarm]]:

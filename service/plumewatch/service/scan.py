@@ -10,13 +10,15 @@ from av.container import InputContainer
 
 from plumewatch.alarms.reasons import Reason
 from plumewatch.alarms.tracking import LeakTracker, Track, TrackingRules
-from plumewatch.runtime.backend import Backend, detect
+from plumewatch.runtime.backend import Backend
+from plumewatch.runtime.choices import Sensitivity
 from plumewatch.runtime.detections import Box, Detection, in_pixels
 from plumewatch.runtime.errors import UserError
 from plumewatch.runtime.images import Image
+from plumewatch.runtime.recordings import PICTURE_SUFFIXES, USUAL_FPS, VIDEO_SUFFIXES, files_in_order
 from plumewatch.service.drawing import annotated
-from plumewatch.service.ingest.clips import Clip, ClipMaker
-from plumewatch.service.ingest.frames import Frame, decoded_frames, frame_rate, open_video
+from plumewatch.service.ingest.clips import Clip, ClipMaker, judged
+from plumewatch.service.ingest.frames import Frame, decoded_frames, frame_rate, open_video, picture_frames
 from plumewatch.service.video_writer import video_writer
 
 # Containers state their length only roughly.
@@ -72,15 +74,20 @@ def scan_video(
     min_score: float | None = None,
     annotate: Path | None = None,
     progress: Callable[[float], None] = lambda _share: None,
+    sensitivity: Sensitivity = "normal",
 ) -> ScanReport:
     with ExitStack() as resources:
-        container = resources.enter_context(_opened(path))
-        report = ScanReport(str(path), 0, fps or frame_rate(container))
-        length_s = _stated_length_s(container) * frame_rate(container) / report.fps
+        if path.is_dir():
+            report, files = ScanReport(str(path), 0, fps or USUAL_FPS), _frame_files(path)
+            frames, length_s = picture_frames(files, report.fps), len(files) / report.fps
+        else:
+            container = resources.enter_context(_opened(path))
+            report, frames = ScanReport(str(path), 0, fps or frame_rate(container)), decoded_frames(container, fps)
+            length_s = _stated_length_s(container) * frame_rate(container) / report.fps
         write = resources.enter_context(video_writer(annotate, report.fps)) if annotate else None
-        scanner = _Scanner(report, backend, backend.manifest.threshold if min_score is None else min_score)
+        scanner = _Scanner(report, backend, backend.manifest.threshold_at(sensitivity), min_score)
         try:
-            for frame in decoded_frames(container, fps):
+            for frame in frames:
                 scanner.take(frame)
                 if write and (picture := scanner.annotated(frame)) is not None:
                     write(picture)
@@ -96,9 +103,17 @@ def scan_video(
     return report
 
 
+def _frame_files(folder: Path) -> list[Path]:
+    files, videos = (files_in_order(folder.iterdir(), suffixes) for suffixes in (PICTURE_SUFFIXES, VIDEO_SUFFIXES))
+    # A few pictures beside videos are their thumbnails.
+    if len(files) <= len(videos):
+        raise UserError(f"{folder}: holds no frames, such as PNG or TIFF files. Name videos as in {folder / '*.mp4'}.")
+    if len(kinds := sorted({file.suffix.lower() for file in files})) > 1:
+        raise UserError(f"{folder}: mixes {' and '.join(kinds)} files. Keep one video's frames in a folder.")
+    return files
+
+
 def _opened(path: Path) -> InputContainer:
-    if path.is_dir():
-        raise UserError(f"{path}: is a folder. Name its videos, as in {path / '*.mp4'}.")
     try:
         container = open_video(path)
     except av.FFmpegError as error:
@@ -119,9 +134,9 @@ def _stated_length_s(container: InputContainer) -> float:
 
 
 class _Scanner:
-    def __init__(self, report: ScanReport, backend: Backend, min_score: float) -> None:
-        self._report, self._backend, self._min_score = report, backend, min_score
-        self._maker, self._tracker = ClipMaker(backend.manifest), LeakTracker(TrackingRules(backend.manifest.threshold))
+    def __init__(self, report: ScanReport, backend: Backend, threshold: float, min_score: float | None) -> None:
+        self._report, self._backend, self._min_score = report, backend, threshold if min_score is None else min_score
+        self._maker, self._tracker = ClipMaker(backend.manifest), LeakTracker(TrackingRules(threshold))
         self._standing: dict[Track, LeakAlarm] = {}
         self._listed: list[Detection] = []
         self._fault: Fault | None = None
@@ -163,7 +178,7 @@ class _Scanner:
             self._report.faults.append(self._fault)
 
     def _judge(self, clip: Clip) -> None:
-        (detections,) = detect(self._backend, [clip.frames])
+        (detections,) = judged(self._backend, [clip])
         self._listed = [found for found in detections if found.score >= self._min_score]
         self._report.judged_frames.append(clip.index)
         self._report.detections += [

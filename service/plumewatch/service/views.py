@@ -22,6 +22,7 @@ class CameraView(BaseModel):
     unacknowledged: int = Field(description="Alarms of both kinds that wait for an operator.")
     data_age_s: float | None = Field(description="Age of the newest judged frame. Null before the first.")
     band: str | None
+    sensitivity: str
 
 
 class PlantView(BaseModel):

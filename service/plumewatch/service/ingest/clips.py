@@ -3,11 +3,16 @@
 import math
 import statistics
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from plumewatch.alarms.reasons import Reason
-from plumewatch.runtime.images import CLIP_FRAMES, Image, resized
+from plumewatch.runtime.backend import Backend, detect
+from plumewatch.runtime.bars import Bars, bars_of
+from plumewatch.runtime.detections import Detection
+from plumewatch.runtime.images import CLIP_FRAMES, Image, averaged, resized
 from plumewatch.runtime.manifest import Manifest
+from plumewatch.runtime.steadying import camera_motion, steadied
 from plumewatch.service.ingest.blank import is_blank
 from plumewatch.service.ingest.frames import Frame
 from plumewatch.service.ingest.freeze import FreezeDetector
@@ -18,6 +23,8 @@ _LONGEST_FRAME_INTERVAL_S = 2.0
 # A clip may miss one of its frames, and no more.
 _LONGEST_GAP_SPACINGS = 2.7
 _ROUNDING_S = 1e-3
+# Averaging frames that are closer than this costs time, and gains little.
+_CLOSEST_AVERAGED_S = 0.03
 # Freezes and blank pictures are judged at one scale, whatever the model's.
 _EXAMINED_SIZE, _EXAMINED_SPACING_S = (160, 120), 0.24
 
@@ -31,6 +38,15 @@ class Clip:
     time_s: float
     span_s: float
     size: tuple[int, int]
+    bars: Bars = Bars()  # noqa: RUF009 - immutable
+
+
+def judged(backend: Backend, clips: Sequence[Clip]) -> list[list[Detection]]:
+    """Each clip's detections, placed in the camera's whole picture."""
+    return [
+        [Detection(clip.bars.in_picture(found.box, clip.size), found.score) for found in detections]
+        for clip, detections in zip(clips, detect(backend, [clip.frames for clip in clips]), strict=True)
+    ]
 
 
 class ClipMaker:
@@ -43,7 +59,9 @@ class ClipMaker:
         self._ring: deque[tuple[float, Image]] = deque(maxlen=CLIP_FRAMES)
         self._intervals: deque[float] = deque(maxlen=9)
         self._frame_s = self._sampled_s = self._examined_s = self._clip_due_s = -math.inf
-        self._blank = False
+        self._exposure: deque[tuple[float, Image]] = deque()
+        self._blank, self._bars = False, Bars()
+        self._motions: deque[Image] = deque(maxlen=CLIP_FRAMES - 1)
 
     @property
     def frame_interval_s(self) -> float:
@@ -57,7 +75,11 @@ class ClipMaker:
             self._intervals.append(frame.time_s - self._frame_s)
         self._frame_s = frame.time_s
         interval_s = self.frame_interval_s
-        if frame.time_s - self._sampled_s < self._manifest.frame_spacing_s - interval_s / 2 - _ROUNDING_S:
+        wait_s = self._sampled_s + self._manifest.frame_spacing_s - interval_s / 2 - _ROUNDING_S - frame.time_s
+        if wait_s > 0:
+            newest_s = self._exposure[-1][0] if self._exposure else self._sampled_s
+            if wait_s + interval_s < self._manifest.exposure_s and frame.time_s - newest_s > _CLOSEST_AVERAGED_S:
+                self._exposure.append((frame.time_s, frame.grey()))
             return None
         self._sampled_s = frame.time_s
         if not self._keep(frame.grey(), frame.time_s, interval_s) or frame.time_s < self._clip_due_s - _ROUNDING_S:
@@ -66,15 +88,22 @@ class ClipMaker:
         assert self.picture is not None
         height, width = self.picture.shape
         frames = tuple(image for _, image in self._ring)
-        return Clip(frames, frame.index, frame.time_s, frame.time_s - self._ring[0][0], (width, height))
+        frames = steadied(frames, self._motions) if self._manifest.steady else frames
+        return Clip(frames, frame.index, frame.time_s, frame.time_s - self._ring[0][0], (width, height), self._bars)
 
     def _keep(self, picture: Image, time_s: float, interval_s: float) -> bool:
         """Put a picture in the ring if it is fit to judge. Returns whether it completed a clip."""
         resized_stream = self.picture is not None and self.picture.shape != picture.shape
-        self.picture = picture
-        image = self._manifest.prepared(picture)
+        bars = bars_of(picture, Bars() if resized_stream else self._bars)
+        resized_stream |= bars != self._bars
+        self.picture, self._bars = picture, bars
+        earlier = [old for at_s, old in self._exposure if time_s - at_s < self._manifest.exposure_s]
+        self._exposure.clear()
+        image = self._manifest.prepared(
+            bars.removed(averaged([old for old in earlier if old.shape == picture.shape] + [picture]))
+        )
         if time_s - self._examined_s >= _EXAMINED_SPACING_S - interval_s / 2 - _ROUNDING_S:
-            examined = image if image.shape[::-1] == _EXAMINED_SIZE else resized(picture, *_EXAMINED_SIZE)
+            examined = resized(bars.removed(picture), *_EXAMINED_SIZE)
             self._freeze.look(examined, time_s)
             self._blank, self._examined_s = is_blank(examined, self._freeze.noise), time_s
         longest_gap_s = _LONGEST_GAP_SPACINGS * max(self._manifest.frame_spacing_s, interval_s)
@@ -90,6 +119,8 @@ class ClipMaker:
             if broken or resized_stream:
                 # Until a clip is whole again, the cause of the break says more than "starting" does.
                 self._restart(self.trouble or Reason.STARTING)
+            if self._manifest.steady and self._ring:
+                self._motions.append(camera_motion(self._ring[-1][1], image))
             self._ring.append((time_s, image))
             if len(self._ring) == CLIP_FRAMES:
                 self.trouble = None
@@ -100,4 +131,5 @@ class ClipMaker:
 
     def _restart(self, reason: Reason) -> None:
         self._ring.clear()
+        self._exposure.clear()
         self.trouble = reason

@@ -2,17 +2,19 @@
 
 import math
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import av
-import numpy as np
 from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
 
+from plumewatch.runtime.grey import GreyScale
 from plumewatch.runtime.images import Image
+from plumewatch.runtime.recordings import USUAL_FPS, read_picture
 
 _OPEN_TIMEOUT_S, READ_TIMEOUT_S = 10.0, 5.0
 _STREAM_OPTIONS = {
@@ -71,7 +73,7 @@ def decoded_frames(container: InputContainer, fps: float | None = None, live: bo
 
 def frame_rate(container: InputContainer) -> float:
     stream = container.streams.video[0]
-    return float(stream.average_rate or stream.guessed_rate or 25)
+    return float(stream.average_rate or stream.guessed_rate or USUAL_FPS)
 
 
 def _pictures(container: InputContainer) -> Iterator[tuple[av.VideoFrame | None, bool]]:
@@ -93,21 +95,23 @@ def _pictures(container: InputContainer) -> Iterator[tuple[av.VideoFrame | None,
 
 
 class _GreyConverter:
-    """Gives 8-bit video as it is, and deeper video as floats on a scale that holds steady from frame to frame."""
-
-    _SPREAD_LEVELS = 200
-
     def __init__(self) -> None:
-        self._reformatter = VideoReformatter()
-        self._middle = self._gain = 0.0
+        self._scale = GreyScale()
+        self._reformatters: dict[str, VideoReformatter] = defaultdict(VideoReformatter)
 
     def __call__(self, picture: av.VideoFrame) -> Image:
-        if picture.format.components[0].bits <= 8:
-            return self._reformatter.reformat(picture, format="gray", threads=1).to_ndarray()
-        counts = self._reformatter.reformat(picture, format="gray16le", threads=1).to_ndarray().astype(np.float32)
-        low, high = np.percentile(counts[::4, ::4], [1, 99]).tolist()
-        # The cap keeps a blank picture's noise from being stretched into a scene.
-        middle, gain = (low + high) / 2, self._SPREAD_LEVELS / max(high - low, self._SPREAD_LEVELS / 2)
-        if not gain / 2 < self._gain < gain * 2 or abs(middle - self._middle) * gain > self._SPREAD_LEVELS / 4:
-            self._middle, self._gain = middle, gain
-        return (counts - self._middle) * self._gain + 128
+        def converted(layout: str) -> Image:
+            return self._reformatters[layout].reformat(picture, format=layout, threads=1).to_ndarray()
+
+        if picture.format.components[0].bits > 8:
+            return self._scale.of_counts(converted("gray16le"))
+        return self._scale.of_colour(partial(converted, "gray"), partial(converted, "bgr24"))
+
+
+def picture_frames(files: list[Path], fps: float) -> Iterator[Frame]:
+    scale = GreyScale()
+
+    def grey(path: Path) -> Image:
+        return scale(read_picture(path))
+
+    return (Frame(index, index / fps, partial(grey, path)) for index, path in enumerate(files))

@@ -110,7 +110,7 @@ def monitoring_routes(pipeline: Pipeline) -> APIRouter:
     def ready() -> dict[str, str]:
         """The detector and the alarm logic run, whatever the state of the cameras. Needs no token."""
         if not pipeline.ready:
-            raise HTTPException(503, "The detector or the alarm logic has stopped. See the log.")
+            raise HTTPException(503, "The detector or the alarm logic has stopped, or is too slow. See the log.")
         return {"status": "ok"}
 
     return router

@@ -1,0 +1,1 @@
+"""Labelled datasets, and how well a model does on them."""

@@ -1,0 +1,133 @@
+"""What a plant would see: leaks found, time to alarm, and false alarms for each camera-day."""
+
+import math
+import statistics
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from plumewatch.runtime.backend import Backend
+from plumewatch.runtime.choices import Sensitivity
+from plumewatch.runtime.detections import Box, Detection, area, overlap
+from plumewatch.runtime.images import Image
+
+_DAY_S = 86_400
+_CONFIDENCE = 0.95
+# Gas that returns sooner than an alarm clears is the same leak.
+_SAME_LEAK_S = 30.0
+# An alarm's box is an average over some seconds, and a clip can be as long.
+_MEMORY_S = 8.0
+_ON_PLUME_OVERLAP = 0.3
+# A box this large touches any plume.
+_MOST_OF_THE_PICTURE = 0.7
+
+
+class Raised(NamedTuple):
+    frame: int
+    box: Box
+    score: float
+
+
+@dataclass
+class Watched:
+    """By frame: the time that each judged clip stands for, and its best detection. Boxes are fractions."""
+
+    fps: float
+    frames: int = 0
+    judged_s: dict[int, float] = field(default_factory=dict)
+    best: dict[int, list[Detection]] = field(default_factory=dict)
+    alarms: dict[Sensitivity, list[Raised]] = field(default_factory=dict)
+
+    @property
+    def seconds(self) -> float:
+        return self.frames / self.fps
+
+    def between(self, first: int, last: int | None) -> "Watched":
+        kept = range(first, self.frames if last is None else min(self.frames, last + 1))
+        return Watched(
+            self.fps,
+            len(kept),
+            {frame: seconds for frame, seconds in self.judged_s.items() if frame in kept},
+            {frame: best for frame, best in self.best.items() if frame in kept},
+            {level: [alarm for alarm in alarms if alarm.frame in kept] for level, alarms in self.alarms.items()},
+        )
+
+
+# The service's own way from pictures and their rate to alarms, which callers hand in.
+Watch = Callable[[Iterable[Image], float, Backend], Watched]
+
+
+@dataclass
+class Outcome:
+    """One video's alarms against its labels. A leak is a stretch of frames with gas, and `missed` has their middles."""
+
+    delays_s: list[float] = field(default_factory=list)
+    missed: list[int] = field(default_factory=list)
+    false: list[Raised] = field(default_factory=list)
+    misplaced: list[Raised] = field(default_factory=list)
+    repeats: int = 0
+    gas_free_s: float = 0
+
+
+def outcome(watched: Watched, sensitivity: Sensitivity, gas: Mapping[int, Sequence[Box]]) -> Outcome:
+    fps = watched.fps
+    leaks: list[list[int]] = []
+    for frame in sorted(frame for frame, boxes in gas.items() if boxes):
+        if leaks and frame - leaks[-1][-1] < _SAME_LEAK_S * fps:
+            leaks[-1].append(frame)
+        else:
+            leaks.append([frame])
+
+    def during(leak: list[int], frame: int) -> bool:
+        return leak[0] <= frame <= leak[-1] + _MEMORY_S * fps
+
+    def on_plume(alarm: Raised) -> bool:
+        recent = (gas.get(frame, ()) for frame in range(alarm.frame - round(_MEMORY_S * fps), alarm.frame + 1))
+        return any(
+            overlap(alarm.box, box) >= _ON_PLUME_OVERLAP and area(alarm.box) <= max(_MOST_OF_THE_PICTURE, 2 * area(box))
+            for boxes in recent
+            for box in boxes
+        )
+
+    result, alarms = Outcome(), watched.alarms[sensitivity]
+    for leak in leaks:
+        within = [alarm for alarm in alarms if during(leak, alarm.frame)]
+        right = [alarm for alarm in within if on_plume(alarm)]
+        result.misplaced += [alarm for alarm in within if alarm not in right]
+        result.repeats += max(0, len(right) - max(len(gas[frame]) for frame in leak))
+        if right:
+            result.delays_s.append((right[0].frame - leak[0]) / fps)
+        else:
+            result.missed.append(leak[len(leak) // 2])
+    result.false = [alarm for alarm in alarms if not any(during(leak, alarm.frame) for leak in leaks)]
+    result.gas_free_s = sum(
+        s for frame, s in watched.judged_s.items() if not any(during(leak, frame) for leak in leaks)
+    )
+    return result
+
+
+def alarm_figures(outcomes: Sequence[Outcome]) -> dict[str, float | None]:
+    delays_s = [delay_s for one in outcomes for delay_s in one.delays_s]
+    false, days = sum(len(one.false) for one in outcomes), sum(one.gas_free_s for one in outcomes) / _DAY_S
+    return {
+        "leaks": len(delays_s) + sum(len(one.missed) for one in outcomes),
+        "found": len(delays_s),
+        "median_time_to_alarm_s": round(statistics.median(delays_s), 2) if delays_s else None,
+        "longest_time_to_alarm_s": round(max(delays_s), 2) if delays_s else None,
+        "repeat_alarms": sum(one.repeats for one in outcomes),
+        "misplaced_alarms": sum(len(one.misplaced) for one in outcomes),
+        "false_alarms": false,
+        "gas_free_hours": round(24 * days, 4),
+        "false_alarms_a_day": round(false / days, 2) if days else None,
+        "false_alarms_a_day_at_most": round(poisson_bound(false) / days, 2) if days else None,
+    }
+
+
+def poisson_bound(count: int) -> float:
+    """The mean at which this few events, or fewer, would be seen only one time in twenty."""
+    low, high = float(count), 2.0 * count + 10
+    for _ in range(40):
+        mean = (low + high) / 2
+        chance = sum(math.exp(k * math.log(mean) - mean - math.lgamma(k + 1)) for k in range(count + 1))
+        low, high = (mean, high) if chance > 1 - _CONFIDENCE else (low, mean)
+    return high

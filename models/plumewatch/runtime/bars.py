@@ -1,0 +1,49 @@
+"""Finds the camera's view inside a picture that was padded with bars. Bars would waste the detector's few pixels."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from plumewatch.runtime.detections import Box
+from plumewatch.runtime.images import Image
+
+_BLACK, _RIPPLE = 24, 3
+# Text may cover the rest of a bar.
+_FLAT_SHARE = 0.85
+_NARROWEST, _WIDEST, _LOPSIDED = 0.02, 0.3, 0.01
+
+
+class Bars(NamedTuple):
+    """The width of each side bar and the height of each top or bottom one, in pixels."""
+
+    side: int = 0
+    top: int = 0
+
+    def removed(self, picture: Image) -> Image:
+        return picture[self.top : picture.shape[0] - self.top, self.side : picture.shape[1] - self.side]
+
+    def in_picture(self, box: Box, size: tuple[int, int]) -> Box:
+        """From fractions of the view to fractions of a whole picture of (width, height)."""
+        x, y = self.side / size[0], self.top / size[1]
+        x1, y1, x2, y2 = (margin + edge * (1 - 2 * margin) for edge, margin in zip(box, (x, y, x, y), strict=True))
+        return x1, y1, x2, y2
+
+
+def bars_of(picture: Image, so_far: Bars = Bars()) -> Bars:  # noqa: B008 - immutable
+    return Bars(_side_bar(picture, so_far.side), _side_bar(picture.T, so_far.top))
+
+
+def _side_bar(picture: Image, so_far: int) -> int:
+    """A cold sky is black too, and gas may show against it. So bars must be equal, and end along a straight line."""
+    rows = picture[:: max(1, len(picture) // 48)]
+    level = float(np.median(rows[:, 0]))
+    if level > _BLACK:
+        return 0
+    flat = (np.abs(rows.astype(np.float32) - level) <= _RIPPLE).mean(0)
+    left, right = int((flat >= _FLAT_SHARE).argmin()), int((flat[::-1] >= _FLAT_SHARE).argmin())
+    bar, slack = min(left, right), int(_LOPSIDED * len(flat)) + 2
+    # A change of view breaks the clip, so bars that are still there are kept.
+    if so_far and bar >= so_far - slack:
+        return so_far
+    fitting = _NARROWEST < bar / len(flat) < _WIDEST and abs(left - right) <= slack
+    return bar if fitting and flat[[bar + 2 * slack, -1 - bar - 2 * slack]].max() < 0.5 else 0

@@ -1,0 +1,100 @@
+"""Video files and folders of frames, read by OpenCV, so that training needs no PyAV."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import cv2
+import numpy as np
+
+from plumewatch.runtime.errors import UserError
+from plumewatch.runtime.grey import GreyScale
+from plumewatch.runtime.images import Image
+
+VIDEO_SUFFIXES = {".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpg", ".ts", ".webm", ".wmv"}
+PICTURE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff"}
+# The rate of GOD-Video and of most gas cameras, for frames that do not state theirs.
+USUAL_FPS = 25.0
+_GREY_16_BIT = int.from_bytes(b"Y1\0\x10", "little")
+
+# The libraries' own complaints would stand beside our error, which says more.
+os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
+
+
+def files_in_order(paths: Iterable[Path], suffixes: set[str]) -> list[Path]:
+    """With 2 before 10, and without hidden files, such as those that macOS puts beside copies."""
+
+    def order(path: Path) -> list[str | int]:
+        return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]+)", str(path)))]
+
+    return sorted((path for path in paths if path.suffix.lower() in suffixes and path.name[0] != "."), key=order)
+
+
+def read_picture(path: Path) -> Image:
+    """In its own depth, as grey or BGR."""
+    try:
+        picture = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR)
+    except (OSError, cv2.error):
+        picture = None
+    if picture is None:
+        raise UserError(f"{path}: cannot be read as a picture. Replace or remove it.")
+    return picture
+
+
+@dataclass(frozen=True)
+class Recording:
+    """`source` is a video file, or one file for each frame. A video's `length` is what its header says."""
+
+    source: Path | tuple[Path, ...]
+    fps: float
+    length: int
+
+    @classmethod
+    def of_video(cls, path: Path, fps: float | None = None) -> Self:
+        capture = _opened(path)
+        stated_fps, length = capture.get(cv2.CAP_PROP_FPS), int(capture.get(cv2.CAP_PROP_FRAME_COUNT))
+        return cls(path, fps or (stated_fps if stated_fps > 0 else USUAL_FPS), length)
+
+    @classmethod
+    def of_frames(cls, files: list[Path], fps: float | None = None) -> Self:
+        return cls(tuple(files), fps or USUAL_FPS, len(files))
+
+    def pictures(self, first: int = 0, step: int = 1) -> Iterator[Image]:
+        """Grey levels from 0 to 255."""
+        return map(GreyScale(), self._raw(first, step))
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """The same for copies of one video under other names."""
+        digest = hashlib.sha256()
+        for picture, _ in zip(self.pictures(), range(3), strict=False):
+            digest.update(picture.tobytes())
+        return digest.hexdigest()
+
+    def _raw(self, first: int, step: int) -> Iterator[Image]:
+        if not isinstance(self.source, Path):
+            yield from map(read_picture, self.source[first::step])
+            return
+        capture, index = _opened(self.source), 0
+        if first:
+            capture.set(cv2.CAP_PROP_POS_FRAMES, first)
+        while capture.grab():
+            if index % step == 0:
+                yield capture.retrieve()[1]
+            index += 1
+
+
+def _opened(path: Path) -> cv2.VideoCapture:
+    # An absolute path keeps a name with a colon from being read as a protocol.
+    capture = cv2.VideoCapture(str(path.absolute()), cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, 1])
+    if not capture.isOpened():
+        raise UserError(f"{path}: is missing, cut off or not a video. Replace or remove it.")
+    if capture.get(cv2.CAP_PROP_CODEC_PIXEL_FORMAT) == _GREY_16_BIT:
+        capture.set(cv2.CAP_PROP_CONVERT_RGB, 0)
+    return capture

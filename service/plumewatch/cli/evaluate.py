@@ -1,0 +1,78 @@
+"""The `evaluate` command."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from plumewatch.cli.common import (
+    FpsOption,
+    ModelOption,
+    PrecisionOption,
+    RecordingBackendOption,
+    SensitivityOption,
+    load_backend,
+    progress,
+)
+from plumewatch.runtime.errors import UserError
+
+
+def evaluate(
+    datasets: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="DATASET", help="COCO files, CVAT exports, or folders of gas-free video. Each is a split."
+        ),
+    ],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where to write the JSON and the page.")] = Path(
+        "evaluation"
+    ),
+    model: ModelOption = None,
+    tags: Annotated[Path | None, typer.Option(metavar="CSV", help="Conditions of each video, to report by.")] = None,
+    fps: FpsOption = None,
+    sensitivity: SensitivityOption = "normal",
+    every: Annotated[int, typer.Option(min=1, metavar="N", help="Score the boxes of every Nth labelled frame.")] = 1,
+    backend_name: RecordingBackendOption = None,
+    precision: PrecisionOption = "fp16",
+) -> None:
+    """Measure a model's boxes and alarms on labelled or gas-free video."""
+    from plumewatch.evaluation import report, results
+    from plumewatch.evaluation.datasets import read_dataset
+    from plumewatch.evaluation.gallery import worst_mistakes
+    from plumewatch.evaluation.tags import add_tags
+    from plumewatch.service.replay import watch
+
+    if taken := [out / name for name in report.REPORT_FILES if (out / name).exists()]:
+        raise UserError(f"{taken[0]}: exists already. Remove it, or give another --out.")
+    names = [path.absolute().stem for path in datasets]
+    names = names if len(set(names)) == len(names) else [str(path) for path in datasets]
+    splits = {name: read_dataset(path, fps) for name, path in zip(names, datasets, strict=True)}
+    if tags:
+        add_tags(tags, [video for videos in splits.values() for video in videos])
+    backend = load_backend(model, backend_name, precision)
+    out.mkdir(parents=True, exist_ok=True)
+    with progress("Evaluating") as show:
+        found = results.results(splits, backend, watch, every, show)
+    figures = {"model": model.absolute().name if model else "the bundled model"} | results.figures(found, sensitivity)
+    report.write_report(out, figures, worst_mistakes(found, sensitivity, backend.manifest.threshold_at(sensitivity)))
+    for name, group in report.groups(figures):
+        print(_summary(name, group, results.PAPER_FIGURES))
+    print(f"Wrote {' and '.join(str(out / name) for name in report.REPORT_FILES)}")
+
+
+def _summary(name: str, group: dict[str, Any], paper_figures: tuple[str, ...]) -> str:
+    lines = [f"{name} ({group['videos']} videos, {group['judged_share']:.0%} of the time judged)"]
+    if group["AP"] is not None:
+        lines.append(", ".join(f"{key} {'-' if group[key] is None else group[key]}" for key in paper_figures))
+        lines.append(f"AP-ss {group['AP_ss']}, where random boxes score {group['AP_ss_of_random_boxes']}")
+    if group["leaks"]:
+        delay = f", in a median of {group['median_time_to_alarm_s']} s" if group["found"] else ""
+        lines.append(
+            f"{group['found']} of {group['leaks']} leaks found{delay}; {group['misplaced_alarms']} misplaced alarms"
+        )
+    if group["false_alarms_a_day"] is not None:
+        lines.append(
+            f"{group['false_alarms']} false alarms in {60 * group['gas_free_hours']:.1f} gas-free minutes: "
+            f"{group['false_alarms_a_day']:g} a camera-day, and at most {group['false_alarms_a_day_at_most']:g} (95%)"
+        )
+    return "\n  ".join(lines)

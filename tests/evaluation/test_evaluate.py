@@ -1,0 +1,40 @@
+import json
+import shutil
+
+from playwright.sync_api import sync_playwright
+
+from support.processes import plumewatch
+
+
+def test_evaluate_reports_by_split_and_tag_on_one_page(tmp_path):
+    def simulate(name, *options):
+        plumewatch("simulate", name, "--seconds", 12, "--fps", 10, *options, cwd=tmp_path, check=True)
+
+    simulate("leaks/plain.mp4", "--seed", 3, "--leak-from", 1, "--labels")
+    simulate("leaks/<b>unseen.mp4", "--seed", 9, "--leak-from", 1, "--labels", "--depth", 0.0001, "--band", "lwir")
+    simulate("quiet/yard.mp4", "--seed", 11, "--no-leak", "--add", "rain")
+    (tmp_path / "tags.csv").write_text("video,visibility,weather\nplain,clear,dry\n<b>unseen,vague,dry\nyard,,rain\n")
+    evaluated = plumewatch("evaluate", "leaks", "quiet", "--tags", "tags.csv", "--every", 3, cwd=tmp_path)
+    assert (evaluated.returncode, evaluated.stderr) == (0, "")
+    assert "1 of 2 leaks found" in evaluated.stdout
+
+    report = json.loads((tmp_path / "evaluation/report.json").read_text())
+    overall, quiet = report["overall"], report["splits"]["quiet"]
+    assert overall["clear"] > 20 > overall["vague"]
+    assert overall["AP_ss"] >= overall["AP"] > overall["AP_ss_of_random_boxes"]
+    assert 4 < overall["median_time_to_alarm_s"] < 7
+    assert (quiet["AP"], quiet["false_alarms"], quiet["false_alarms_a_day"]) == (None, 0, 0)
+    assert 3 * 86400 / 12 * 0.99 < quiet["false_alarms_a_day_at_most"] < 3 * 86400 / 9
+    assert [report["tags"]["band"][band]["found"] for band in ("mwir", "lwir")] == [1, 0]
+    assert report["tags"]["weather"]["rain"]["videos"] == 1
+    assert (report["worst_errors"][0]["kind"], report["worst_errors"][0]["video"]) == ("missed leak", "<b>unseen")
+
+    with sync_playwright() as playwright:
+        page, requests = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page(), []
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto((tmp_path / "evaluation/report.html").as_uri())
+        assert "missed leak: <b>unseen of leaks" in page.inner_text("body")
+        assert page.locator("polyline").count() == 2
+        assert page.evaluate("[...document.images].map(image => image.naturalWidth)")[:2] == [320, 320]
+        assert [url for url in requests if not url.startswith("data:")] == [page.url]
+    assert "exists already" in plumewatch("evaluate", "quiet", cwd=tmp_path).stderr
