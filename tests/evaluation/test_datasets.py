@@ -38,6 +38,7 @@ def export(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cvat") / "export"
     write_frames(folder / "images", [f"frame_{number:06}.PNG" for number in range(10, 17, 2)])
     (folder / "annotations.xml").write_text(CVAT)
+    (folder / "north.mp4").write_text("the labelled video, which must not be taken for a gas-free one")
     return folder
 
 
@@ -129,7 +130,7 @@ def test_the_same_footage_under_two_names_cannot_be_in_two_splits(export):
     [
         "video,weather\n079,rain\nyard,fog\n",
         "\ufeffVideo;Weather;\r\n79;Rain ;\r\nYard.mp4;fog;\r\n;;\r\n600;snow;\r\n",
-        '\nweather\tvideo\n"rain"\t079\nfog\tyard',
+        'Site survey\n\nweather\tvideo\n"rain"\t079\nfog\tyard',
     ],
 )
 def test_tags_are_read_as_spreadsheets_save_them(tmp_path, text):

@@ -48,7 +48,7 @@ def _video(xml: Path, shown: Path, beside: Path, fps: float | None) -> Video:
     source = PureWindowsPath(root.findtext(".//source") or "").name
     own_name = shown.absolute().parent.name if shown.name == "annotations.xml" else shown.stem
     recording, places = _frames(xml, shown, [beside / source, *beside.glob("*")], own_name, source, fps)
-    video = Video(task.findtext("name") or own_name, recording)
+    video = Video(task.findtext("name") or own_name, recording, made_from=Path(source).stem or own_name)
     try:
         _add_labels(video, root, task, places, shown)
     except (KeyError, ValueError, OverflowError) as error:

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import itertools
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -13,12 +14,13 @@ from plumewatch.runtime.recordings import VIDEO_SUFFIXES
 def add_tags(path: Path, videos: Sequence[Video]) -> None:
     """The column `video` has the names. Every other column is a tag. Rows for other videos are passed over."""
     tags: dict[str, dict[str, str]] = {}
-    header, *rows = _rows(path) or [[]]
+    # A title may stand above the header.
+    header, *rows = list(itertools.dropwhile(lambda row: "video" not in row, _rows(path))) or [[]]
     if header.count("video") != 1 or len(set(filter(None, header))) < len(list(filter(None, header))):
-        raise UserError(f"{path}: the first row must name one column `video`, and each other column once.")
+        raise UserError(f"{path}: the header must name one column `video`, and each other column once.")
     for row in rows:
         if any(row[len(header) :]):
-            raise UserError(f"{path}: the row of {row[0]} has more cells than the first row. Quote cells with commas.")
+            raise UserError(f"{path}: the row of {row[0]} has more cells than the header. Quote cells with commas.")
         cells = {tag: value for tag, value in zip(header, row, strict=False) if tag and value}
         name = _plain(cells.pop("video", ""))
         if tags.setdefault(name, cells) != cells:
@@ -32,10 +34,7 @@ def add_tags(path: Path, videos: Sequence[Video]) -> None:
 def _rows(path: Path) -> list[list[str]]:
     try:
         text = path.read_text(encoding="utf-8-sig")
-        first_line = text.lstrip().partition("\n")[0]
-        rows = csv.reader(
-            io.StringIO(text), delimiter=max(",;\t", key=first_line.count), skipinitialspace=True, strict=True
-        )
+        rows = csv.reader(io.StringIO(text), delimiter=max(",;\t", key=text.count), skipinitialspace=True, strict=True)
         return [cells for row in rows if any(cells := [cell.strip().lower() for cell in row])]
     except OSError as error:
         raise UserError(f"{path}: {error.strerror}. Give a CSV file.") from None

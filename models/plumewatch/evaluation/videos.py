@@ -15,7 +15,8 @@ from plumewatch.runtime.recordings import USUAL_FPS, Recording
 class Video:
     """`gas` has each labelled frame's boxes, as fractions, by the frame's place in the recording.
 
-    A video with no labelled frames is gas-free. `keeps` holds on to a temporary folder that the frames are in.
+    A video with no labelled frames is gas-free. `keeps` holds on to a temporary folder that the frames are in, and
+    `made_from` is the name, without its extension, of the video file that was labelled.
     """
 
     name: str
@@ -23,6 +24,7 @@ class Video:
     gas: dict[int, list[Box]] = field(default_factory=dict)
     tags: dict[str, str] = field(default_factory=dict)
     keeps: object = None
+    made_from: str = ""
 
 
 def as_fractions(xyxy: Iterable[float], width: float, height: float) -> Box:

@@ -61,18 +61,18 @@ def evaluate(
 
 
 def _summary(name: str, group: dict[str, Any], paper_figures: tuple[str, ...]) -> str:
-    lines = [f"{name} ({group['videos']} videos, {group['judged_share']:.0%} of the time judged)"]
+    lines = [f"{name} (videos: {group['videos']}, time judged: {group['judged_share']:.0%})"]
     if group["AP"] is not None:
         lines.append(", ".join(f"{key} {'-' if group[key] is None else group[key]}" for key in paper_figures))
         lines.append(f"AP-ss {group['AP_ss']}, where random boxes score {group['AP_ss_of_random_boxes']}")
     if group["leaks"]:
         delay = f", in a median of {group['median_time_to_alarm_s']} s" if group["found"] else ""
         lines.append(
-            f"{group['found']} of {group['leaks']} leaks found{delay}; {group['misplaced_alarms']} misplaced alarms"
+            f"{group['found']} of {group['leaks']} leaks found{delay}; misplaced alarms: {group['misplaced_alarms']}"
         )
     if group["false_alarms_a_day"] is not None:
         lines.append(
-            f"{group['false_alarms']} false alarms in {60 * group['gas_free_hours']:.1f} gas-free minutes: "
-            f"{group['false_alarms_a_day']:g} a camera-day, and at most {group['false_alarms_a_day_at_most']:g} (95%)"
+            f"false alarms: {group['false_alarms']} in {60 * group['gas_free_hours']:.1f} gas-free minutes, which is "
+            f"{group['false_alarms_a_day']:,.1f} a camera-day, and at most {group['false_alarms_a_day_at_most']:,.1f} with 95% confidence"
         )
     return "\n  ".join(lines)
