@@ -71,8 +71,7 @@ def _summary(name: str, group: dict[str, Any], paper_figures: tuple[str, ...]) -
             f"{group['found']} of {group['leaks']} leaks found{delay}; misplaced alarms: {group['misplaced_alarms']}"
         )
     if group["false_alarms_a_day"] is not None:
-        lines.append(
-            f"false alarms: {group['false_alarms']} in {60 * group['gas_free_hours']:.1f} gas-free minutes, which is "
-            f"{group['false_alarms_a_day']:,.1f} a camera-day, and at most {group['false_alarms_a_day_at_most']:,.1f} with 95% confidence"
-        )
+        rate, bound = group["false_alarms_a_day"], group["false_alarms_a_day_at_most"]
+        lines.append(f"false alarms: {group['false_alarms']} in {60 * group['gas_free_hours']:.1f} gas-free minutes")
+        lines.append(f"that is {rate:,.1f} a camera-day, and at most {bound:,.1f} with 95% confidence")
     return "\n  ".join(lines)
