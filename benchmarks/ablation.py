@@ -21,6 +21,7 @@ from plumewatch.models.training.recipes import Recipe
 from plumewatch.models.training.run import training_shape
 from plumewatch.simulator.footage import Footage, footage_files
 
+ONE_SCALE = COMPACT.model_copy(update={"slow_clips": False})
 VARIANTS = ("one frame", "frames concatenated", "with the input shift", "with the voxel shift field")
 
 
@@ -68,16 +69,16 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("training_footage", type=Path)
     parser.add_argument("test_footage", type=Path)
-    parser.add_argument("--steps", type=int, default=700)
+    parser.add_argument("--steps", type=int, default=600)
     parser.add_argument("--clips", type=int, default=1560)
     arguments = parser.parse_args()
     cv2.setNumThreads(1)
-    simulated = SimulatedClips(training_shape(COMPACT), COMPACT, Footage.read(split(arguments.training_footage)[0]))
+    simulated = SimulatedClips(training_shape(ONE_SCALE), ONE_SCALE, Footage.read(split(arguments.training_footage)[0]))
     bank = [simulated(np.random.default_rng([7, number])) for number in range(6 * arguments.steps)]
     detectors = {}
     for rank, name in enumerate(VARIANTS):
         model, sources = variant(rank), [lambda rng: bank[rng.integers(len(bank))]]
         fit(model, Recipe(arguments.steps, 24, 0.006), sources, Machine(torch.device("cpu"), 0), lambda *_: None)
-        detectors[name] = ours(COMPACT, run_of(model.frozen()))
+        detectors[name] = ours(ONE_SCALE, run_of(model.frozen()))
         print(f"trained: {name}", flush=True)
     report(detectors, cases(footage_files(arguments.test_footage), arguments.clips, 2027))

@@ -40,14 +40,14 @@ class Case(NamedTuple):
     box: tuple | None
 
 
-def cases(files, count, seed, seconds=2.0):
+def cases(files, count, seed, samples=16):
     """Short 8-bit videos, each with its rate, contrast and box in fractions. Every second one is gas-free."""
     recordings = [Recording.of_video(path) for path in files if path.suffix in VIDEO_SUFFIXES]
     videos = [([quantised(resized(p, *SHAPE[::-1])) for p in video.pictures()], video.fps) for video in recordings]
     for index in range(count):
         rng = np.random.default_rng([seed, index])
         frames, fps = videos[rng.integers(len(videos))]
-        length = round(seconds * fps)
+        length = samples * round(0.24 * fps)
         first = rng.integers(len(frames) - length + 1)
         frames, noise = with_fractions(rng, frames[first : first + length]), []
         kind, times = KINDS[index // 2 % len(KINDS)], [(number + 1 - length) / fps for number in range(length)]
@@ -70,8 +70,11 @@ def cases(files, count, seed, seconds=2.0):
 
 def ours(manifest, run):
     def detector(frames, fps):
-        scores, boxes = run(newest_clip([manifest.prepared(frame) for frame in frames], manifest, fps)[None])
-        return distinct_detections(scores[0], boxes[0], manifest.size)
+        """The newest clip of each kind, as the tracker takes them together."""
+        prepared, step = [manifest.prepared(frame) for frame in frames], round(manifest.frame_spacing_s * fps)
+        kinds = [manifest, manifest.model_copy(update={"frame_spacing_s": 2 * step / fps})][: 1 + manifest.slow_clips]
+        scores, boxes = run(np.array([newest_clip(prepared, kind, fps) for kind in kinds]))
+        return distinct_detections(scores.ravel(), boxes.reshape(-1, 4), manifest.size)
 
     return detector
 
@@ -82,8 +85,10 @@ def baseline(path):
     session = onnxruntime.InferenceSession(path, options)
 
     def detector(frames, fps):
+        """Its two newest clips, so that it also has a second's results."""
         step = round(0.2 * fps)
-        scores, boxes = session.run(None, {"clip": np.array([frames[-1 - 7 * step :: step]], np.float32)})
+        clips = (np.array([some[-1 - 7 * step :: step]], np.float32) for some in (frames, frames[: -round(fps / 2)]))
+        scores, boxes = map(np.concatenate, zip(*(session.run(None, {"clip": clip}) for clip in clips), strict=True))
         best = np.argsort(-scores)[:30]
         return distinct_detections(scores[best], boxes[best], SHAPE[::-1])
 

@@ -66,3 +66,13 @@ def test_any_plume_from_one_source_is_at_most_one_alarm(reaches):
     boxes = [(0.49 - left, 0.49 - up, 0.51 + right, 0.51 + down) for left, up, right, down in reaches]
     changes = timeline(lambda t: [boxes[int(t * 2) - 1]], len(boxes) / 2)
     assert [change for change, _ in changes] in ([], ["raised"])
+
+
+@pytest.mark.parametrize(("lasts_s", "alarms"), [(3.9, 0), (8, 1)])
+def test_gas_that_only_slow_clips_show_alarms_if_it_outlasts_one(lasts_s, alarms):
+    tracker, raised = LeakTracker(TrackingRules(threshold=0.5)), []
+    for turn in range(60):
+        slow, t = turn % 2 == 1, 0.48 * turn
+        found = [Detection(LEFT, 0.9)] * (slow and 10 < t <= 10 + lasts_s)
+        raised += tracker.update(t, 3.36 if slow else 1.68, found, slow)[0]
+    assert len(raised) == alarms

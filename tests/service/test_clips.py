@@ -33,7 +33,8 @@ def spans(clips, from_s, to_s):
 def test_any_frame_rate_is_judged_twice_a_second_near_the_models_spacing(play, fps):
     clips, _ = play(SimulatedCamera(Scenario(**SMALL)), 22, fps)
     assert (len(clips) - 1) / (clips[-1].time_s - clips[0].time_s) >= 2
-    assert all(clip.span_s / 7 == pytest.approx(0.24, abs=0.041) for clip in clips)
+    assert all(clip.span_s / 7 / (1 + clip.slow) == pytest.approx(0.24, abs=0.041) for clip in clips)
+    assert [clip.slow for clip in clips[-4:]] in ([True, False] * 2, [False, True] * 2)
 
 
 def test_a_camera_of_one_frame_a_second_gives_consecutive_frames(play):
@@ -129,3 +130,11 @@ def test_the_published_model_gets_8_bit_frames_and_its_freezes_are_noticed(fps, 
     sent = pictures[clips[3].index - 7 * step : clips[3].index + 1 : step]
     assert np.array_equal(clips[3].frames, [cv2.resize(picture, (288, 288)) for picture in sent])
     assert (len(clips) >= 8, clips[-1].time_s < 4.6, maker.trouble) == (True, True, Reason.FROZEN)
+
+
+def test_frames_between_samples_are_averaged_and_slow_clips_take_every_second_sample(play):
+    clips, _ = play(lambda t: SimulatedCamera(Scenario(**SMALL))(0) * 0.5 + np.float32(25 * t), 6)
+    for clip in clips[-2:]:
+        # A frame's brightness is its number, so the average of six is 2.5 less than the newest.
+        numbers = [frame.mean() - SimulatedCamera(Scenario(**SMALL))(0).mean() / 2 for frame in clip.frames]
+        assert numbers == pytest.approx(clip.index - 2.5 + (1 + clip.slow) * 6 * np.arange(-7, 1), abs=0.01)

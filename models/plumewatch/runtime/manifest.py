@@ -36,6 +36,7 @@ class Manifest(BaseModel, frozen=True, extra="forbid"):
     steady: bool = Field(default=False, description="Whether the camera's own motion is taken out of each clip.")
     frame_spacing_s: float = Field(gt=0, le=1)
     exposure_s: float = Field(default=0, ge=0, le=1, description="Frames this close together are averaged into one.")
+    slow_clips: bool = Field(default=False, description="Whether every second clip has twice the spacing.")
     threshold: float = Field(
         gt=0, lt=1, allow_inf_nan=False, description="The score that a place must keep up to raise an alarm."
     )

@@ -64,8 +64,9 @@ def labelled_clip(rng: Generator, shape: Shape, manifest: Manifest, footage: Foo
 
 def _timing(rng: Generator, manifest: Manifest) -> Timing:
     """A camera that is slower than the model's spacing gives single frames, up to a second apart."""
-    if chance(rng, 0.6):
-        return Timing(manifest.frame_spacing_s, manifest.exposure_s * rng.uniform(0.5, 1) * chance(rng, 0.9))
+    if chance(rng, 0.68):
+        spacing_s = manifest.frame_spacing_s * (2 if manifest.slow_clips and chance(rng, 0.55) else 1)
+        return Timing(spacing_s, manifest.exposure_s * rng.uniform(0.5, 1) * chance(rng, 0.9))
     return Timing(min(1.0, log_uniform(rng, manifest.frame_spacing_s * 0.8, 3.5)))
 
 

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from plumewatch.runtime.detections import Box, Detection, overlap
 
 # Results further apart than this say nothing about the time between them.
 LONGEST_GAP_S = 2.5
 _AFTER_GAP_S = 0.5
+_LONGEST_TURN_S = 1.0
 _SAME_PLACE_OVERLAP = 0.3
 # A leak stays where it is. A box that follows slowly sheds things that walk.
 _FOLLOW_S = 4.0
@@ -52,21 +54,34 @@ class Track:
         return self.raised_box is not None, overlap(self.box, box)
 
 
+class _Result(NamedTuple):
+    time_s: float
+    span_s: float
+    found: list[Detection]
+
+
 class LeakTracker:
     """One camera's leaks. Its timers count judged time only, so a blind camera neither raises nor clears."""
 
     def __init__(self, rules: TrackingRules, standing: Iterable[Track] = ()) -> None:
         self.rules, self._tracks = rules, list(standing)
         self._last_s, self._judged_s = float("-inf"), 0.0
+        self._newest: dict[bool, _Result] = {}
         self.could_have_alarmed = False
 
-    def update(self, time_s: float, clip_span_s: float, detections: list[Detection]) -> tuple[list[Track], list[Track]]:
-        """Take one clip's detections, best first. Returns the tracks that it raised and those that it cleared."""
+    def update(
+        self, time_s: float, clip_span_s: float, detections: list[Detection], slow: bool = False
+    ) -> tuple[list[Track], list[Track]]:
+        """Take one clip's detections. Returns the tracks that it raised and those that it cleared."""
         elapsed_s = time_s - self._last_s if 0 < time_s - self._last_s <= LONGEST_GAP_S else _AFTER_GAP_S
         self._last_s = time_s
-        seen = self._match(detections)
+        # Quick and slow clips take turns, and gas that only one kind shows has not gone in between.
+        self._newest[slow] = _Result(time_s, clip_span_s, detections)
+        recent = [result for result in self._newest.values() if 0 <= time_s - result.time_s <= _LONGEST_TURN_S]
+        seen = self._match(sorted((found for result in recent for found in result.found), key=lambda f: -f.score))
         # One passing event shows in every clip that holds it, so an alarm must outlast a clip.
-        on_delay_s = max(self.rules.on_delay_s, clip_span_s + min(elapsed_s, _AFTER_GAP_S))
+        reach_s = max(result.span_s + _AFTER_GAP_S * (len(recent) - 1) for result in recent)
+        on_delay_s = max(self.rules.on_delay_s, reach_s + min(elapsed_s, _AFTER_GAP_S))
         self._judged_s += elapsed_s
         self.could_have_alarmed |= self._judged_s >= on_delay_s
         raised: list[Track] = []

@@ -78,7 +78,7 @@ class Plant:
     def judged(self, job: Job, detections: list[Detection]) -> None:
         with self._lock:
             camera = self._cameras[job.camera]
-            raised, cleared = camera.tracker.update(job.clip.time_s, job.clip.span_s, detections)
+            raised, cleared = camera.tracker.update(job.clip.time_s, job.clip.span_s, detections, job.clip.slow)
             for track in raised:
                 box, score = in_pixels(track.box, job.clip.size), round(track.score, 3)
                 camera.leak_ids[track] = self._raise(Kind.LEAK, job.camera, box=box, region=track.box, score=score)

@@ -185,7 +185,7 @@ class _Scanner:
             Sighting(clip.index, self._time_s, in_pixels(found.box, clip.size), round(found.score, 4))
             for found in self._listed
         ]
-        raised, cleared = self._tracker.update(clip.time_s, clip.span_s, detections)
+        raised, cleared = self._tracker.update(clip.time_s, clip.span_s, detections, clip.slow)
         for track in raised:
             self._standing[track] = LeakAlarm(
                 self._time_s, None, in_pixels(track.box, clip.size), round(track.score, 3)

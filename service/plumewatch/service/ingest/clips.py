@@ -5,6 +5,9 @@ import statistics
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
 
 from plumewatch.alarms.reasons import Reason
 from plumewatch.runtime.backend import Backend, detect
@@ -23,6 +26,8 @@ _LONGEST_FRAME_INTERVAL_S = 2.0
 # A clip may miss one of its frames, and no more.
 _LONGEST_GAP_SPACINGS = 2.7
 _ROUNDING_S = 1e-3
+# An alarm must outlast its clips, so a camera whose frames are far apart already gets no slow ones.
+_SLOW_CLIP_FRAMES, _LONGEST_SLOW_CLIP_S = 2 * CLIP_FRAMES - 1, 4.0
 # Averaging frames that are closer than this costs time, and gains little.
 _CLOSEST_AVERAGED_S = 0.03
 # Freezes and blank pictures are judged at one scale, whatever the model's.
@@ -31,7 +36,7 @@ _EXAMINED_SIZE, _EXAMINED_SPACING_S = (160, 120), 0.24
 
 @dataclass(frozen=True)
 class Clip:
-    """`index`, `time_s` and `size` are those of the last frame, as the camera sent it."""
+    """`index`, `time_s` and `size` are those of the last frame, as the camera sent it. A `slow` clip skips frames."""
 
     frames: tuple[Image, ...]
     index: int
@@ -39,6 +44,7 @@ class Clip:
     span_s: float
     size: tuple[int, int]
     bars: Bars = Bars()  # noqa: RUF009 - immutable
+    slow: bool = False
 
 
 def judged(backend: Backend, clips: Sequence[Clip]) -> list[list[Detection]]:
@@ -56,12 +62,12 @@ class ClipMaker:
         self.trouble: Reason | None = Reason.STARTING
         self.picture: Image | None = None
         self._manifest, self._freeze = manifest, FreezeDetector()
-        self._ring: deque[tuple[float, Image]] = deque(maxlen=CLIP_FRAMES)
+        self._ring: deque[tuple[float, Image]] = deque(maxlen=_SLOW_CLIP_FRAMES)
         self._intervals: deque[float] = deque(maxlen=9)
         self._frame_s = self._sampled_s = self._examined_s = self._clip_due_s = -math.inf
         self._exposure: deque[tuple[float, Image]] = deque()
-        self._blank, self._bars = False, Bars()
-        self._motions: deque[Image] = deque(maxlen=CLIP_FRAMES - 1)
+        self._blank, self._slow, self._bars = False, False, Bars()
+        self._motions: deque[Image] = deque(maxlen=_SLOW_CLIP_FRAMES - 1)
 
     @property
     def frame_interval_s(self) -> float:
@@ -85,11 +91,22 @@ class ClipMaker:
         if not self._keep(frame.grey(), frame.time_s, interval_s) or frame.time_s < self._clip_due_s - _ROUNDING_S:
             return None
         self._clip_due_s = max(self._clip_due_s, frame.time_s - _CLIP_PERIOD_S / 2) + _CLIP_PERIOD_S
+        return self._clip(frame)
+
+    def _clip(self, last: Frame) -> Clip:
+        """Slow and faint plumes show better over a longer time, so the two kinds of clip take turns."""
+        fits = len(self._ring) == _SLOW_CLIP_FRAMES and last.time_s - self._ring[0][0] <= _LONGEST_SLOW_CLIP_S
+        self._slow = self._manifest.slow_clips and fits and not self._slow
+        step = 1 + self._slow
+        times, frames = zip(*list(self._ring)[::-step][CLIP_FRAMES - 1 :: -1], strict=True)
+        if self._manifest.steady:
+            motions = list(self._motions)[step * (1 - CLIP_FRAMES) :]
+            frames = steadied(
+                frames, [reduce(np.matmul, motions[at : at + step]) for at in range(0, len(motions), step)]
+            )
         assert self.picture is not None
         height, width = self.picture.shape
-        frames = tuple(image for _, image in self._ring)
-        frames = steadied(frames, self._motions) if self._manifest.steady else frames
-        return Clip(frames, frame.index, frame.time_s, frame.time_s - self._ring[0][0], (width, height), self._bars)
+        return Clip(frames, last.index, last.time_s, last.time_s - times[0], (width, height), self._bars, self._slow)
 
     def _keep(self, picture: Image, time_s: float, interval_s: float) -> bool:
         """Put a picture in the ring if it is fit to judge. Returns whether it completed a clip."""
@@ -122,7 +139,7 @@ class ClipMaker:
             if self._manifest.steady and self._ring:
                 self._motions.append(camera_motion(self._ring[-1][1], image))
             self._ring.append((time_s, image))
-            if len(self._ring) == CLIP_FRAMES:
+            if len(self._ring) >= CLIP_FRAMES:
                 self.trouble = None
                 return True
             if len(self._ring) > 2:
