@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from plumewatch.alarms.tracking import LeakTracker, TrackingRules
+from plumewatch.alarms.tracking import LeakTracker, Look, TrackingRules
 from plumewatch.runtime.detections import Detection
 
 LEFT, RIGHT = (0.2, 0.3, 0.5, 0.5), (0.5, 0.3, 0.8, 0.5)
@@ -74,5 +74,11 @@ def test_gas_that_only_slow_clips_show_alarms_if_it_outlasts_one(lasts_s, alarms
     for turn in range(60):
         slow, t = turn % 2 == 1, 0.48 * turn
         found = [Detection(LEFT, 0.9)] * (slow and 10 < t <= 10 + lasts_s)
-        raised += tracker.update(t, 3.36 if slow else 1.68, found, slow)[0]
+        raised += tracker.update(t, 3.36 if slow else 1.68, found, Look.SLOW if slow else Look.QUICK)[0]
     assert len(raised) == alarms
+
+
+@pytest.mark.parametrize(("look", "alarms"), [(Look.ONLY, 1), (Look.QUICK, 0)])
+def test_a_camera_with_one_kind_of_clip_is_held_to_a_lower_threshold(look, alarms):
+    tracker = LeakTracker(TrackingRules(threshold=0.8))
+    assert sum(len(tracker.update(t, 7, [Detection(LEFT, 0.5)], look)[0]) for t in range(20)) == alarms

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 from plumewatch.alarms.reasons import Reason
+from plumewatch.alarms.tracking import Look
 from plumewatch.runtime.manifest import Manifest
 from plumewatch.service.ingest.clips import ClipMaker
 from plumewatch.service.ingest.frames import Frame
@@ -33,13 +34,13 @@ def spans(clips, from_s, to_s):
 def test_any_frame_rate_is_judged_twice_a_second_near_the_models_spacing(play, fps):
     clips, _ = play(SimulatedCamera(Scenario(**SMALL)), 22, fps)
     assert (len(clips) - 1) / (clips[-1].time_s - clips[0].time_s) >= 2
-    assert all(clip.span_s / 7 / (1 + clip.slow) == pytest.approx(0.24, abs=0.041) for clip in clips)
-    assert [clip.slow for clip in clips[-4:]] in ([True, False] * 2, [False, True] * 2)
+    assert all(clip.span_s / 7 / (1 + (clip.look is Look.SLOW)) == pytest.approx(0.24, abs=0.041) for clip in clips)
+    assert [clip.look for clip in clips[-4:]] in ([Look.QUICK, Look.SLOW] * 2, [Look.SLOW, Look.QUICK] * 2)
 
 
 def test_a_camera_of_one_frame_a_second_gives_consecutive_frames(play):
     clips, _ = play(SimulatedCamera(Scenario(**SMALL)), 12, fps=1)
-    assert [(clip.index, clip.span_s) for clip in clips] == [(index, 7) for index in range(7, 12)]
+    assert [(clip.index, clip.span_s, clip.look) for clip in clips] == [(index, 7, Look.ONLY) for index in range(7, 12)]
 
 
 def test_a_slower_camera_is_told_why_it_is_not_judged(play):
@@ -137,4 +138,20 @@ def test_frames_between_samples_are_averaged_and_slow_clips_take_every_second_sa
     for clip in clips[-2:]:
         # A frame's brightness is its number, so the average of six is 2.5 less than the newest.
         numbers = [frame.mean() - SimulatedCamera(Scenario(**SMALL))(0).mean() / 2 for frame in clip.frames]
-        assert numbers == pytest.approx(clip.index - 2.5 + (1 + clip.slow) * 6 * np.arange(-7, 1), abs=0.01)
+        assert numbers == pytest.approx(
+            clip.index - 2.5 + (1 + (clip.look is Look.SLOW)) * 6 * np.arange(-7, 1), abs=0.01
+        )
+
+
+def test_bars_that_flicker_cost_no_time_and_bars_that_go_are_given_up(play):
+    camera, rng = SimulatedCamera(Scenario(**SMALL)), np.random.default_rng(0)
+
+    def picture_at(t):
+        picture = camera(t).copy()
+        if t < 15:
+            picture[:, :20] = picture[:, -20:] = rng.integers(12 if t % 2 > 1 else 1, size=(120, 1))
+        return picture
+
+    clips, troubles = play(picture_at, 30, 12.5)
+    assert not any(trouble for t, trouble in troubles.items() if 2 < t < 24)
+    assert (clips[0].bars.side, clips[-1].bars.side) == (20, 0)

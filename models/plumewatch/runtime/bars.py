@@ -11,6 +11,7 @@ _BLACK, _RIPPLE = 24, 3
 # Text may cover the rest of a bar.
 _FLAT_SHARE = 0.85
 _NARROWEST, _WIDEST, _LOPSIDED = 0.02, 0.3, 0.01
+_SETTLING_S = 10.0
 
 
 class Bars(NamedTuple):
@@ -29,11 +30,31 @@ class Bars(NamedTuple):
         return x1, y1, x2, y2
 
 
-def bars_of(picture: Image, so_far: Bars = Bars()) -> Bars:  # noqa: B008 - immutable
-    return Bars(_side_bar(picture, so_far.side), _side_bar(picture.T, so_far.top))
+class SettledBars:
+    """One stream's bars. A change of view breaks the clip, so it is believed only once it has lasted."""
+
+    def __init__(self, first: Image, time_s: float) -> None:
+        self.bars, self._confirmed_s = bars_of(first), time_s
+
+    def changed(self, picture: Image, time_s: float) -> bool:
+        seen = bars_of(picture)
+        if np.abs(np.subtract(seen, self.bars)).max() <= _slack(max(picture.shape)):
+            self._confirmed_s = time_s
+        elif time_s - self._confirmed_s > _SETTLING_S:
+            self.bars, self._confirmed_s = seen, time_s
+            return True
+        return False
 
 
-def _side_bar(picture: Image, so_far: int) -> int:
+def bars_of(picture: Image) -> Bars:
+    return Bars(_side_bar(picture), _side_bar(picture.T))
+
+
+def _slack(side: int) -> int:
+    return int(_LOPSIDED * side) + 2
+
+
+def _side_bar(picture: Image) -> int:
     """A cold sky is black too, and gas may show against it. So bars must be equal, and end along a straight line."""
     rows = picture[:: max(1, len(picture) // 48)]
     level = float(np.median(rows[:, 0]))
@@ -41,9 +62,6 @@ def _side_bar(picture: Image, so_far: int) -> int:
         return 0
     flat = (np.abs(rows.astype(np.float32) - level) <= _RIPPLE).mean(0)
     left, right = int((flat >= _FLAT_SHARE).argmin()), int((flat[::-1] >= _FLAT_SHARE).argmin())
-    bar, slack = min(left, right), int(_LOPSIDED * len(flat)) + 2
-    # A change of view breaks the clip, so bars that are still there are kept.
-    if so_far and bar >= so_far - slack:
-        return so_far
+    bar, slack = min(left, right), _slack(len(flat))
     fitting = _NARROWEST < bar / len(flat) < _WIDEST and abs(left - right) <= slack
     return bar if fitting and flat[[bar + 2 * slack, -1 - bar - 2 * slack]].max() < 0.5 else 0

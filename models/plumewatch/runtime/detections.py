@@ -1,5 +1,6 @@
 """What a detector found in one clip."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,6 +22,10 @@ def overlap(a: Box, b: Box) -> float:
     """The share of the smaller box that the other covers. A plume's box swells and shrinks too much for IoU."""
     shared = area((max(a[0], b[0]), max(a[1], b[1]), min(a[2], b[2]), min(a[3], b[3])))
     return shared and shared / min(area(a), area(b))
+
+
+def shifted_odds(score: float, log_odds: float) -> float:
+    return score / (score + (1 - score) * math.exp(-log_odds))
 
 
 def in_pixels(box: Box, size: tuple[int, int]) -> Box:

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import math
 from collections import Counter
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -12,6 +11,7 @@ import numpy as np
 from pydantic import BaseModel, Field, JsonValue, ValidationError
 
 from plumewatch.runtime.choices import Sensitivity
+from plumewatch.runtime.detections import shifted_odds
 from plumewatch.runtime.errors import UserError
 from plumewatch.runtime.images import CLIP_FRAMES, Image, resized
 
@@ -63,7 +63,7 @@ class Manifest(BaseModel, frozen=True, extra="forbid"):
         return [range(last + 1 - min(step, averaged), last + 1) for last in range(step * (1 - CLIP_FRAMES), 1, step)]
 
     def threshold_at(self, sensitivity: Sensitivity) -> float:
-        return self.threshold / (self.threshold + (1 - self.threshold) * math.exp(-_STRICTNESS[sensitivity]))
+        return shifted_odds(self.threshold, _STRICTNESS[sensitivity])
 
     def prepared(self, picture: Image) -> Image:
         """A picture as this model takes it. `bilinear` also rounds to 8 bits, as the published pipeline does."""

@@ -2,14 +2,17 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import NamedTuple
 
-from plumewatch.runtime.detections import Box, Detection, overlap
+from plumewatch.runtime.detections import Box, Detection, overlap, shifted_odds
 
 # Results further apart than this say nothing about the time between them.
 LONGEST_GAP_S = 2.5
 _AFTER_GAP_S = 0.5
 _LONGEST_TURN_S = 1.0
+# In log-odds. One kind of clip has fewer chances to find gas than two, and fewer to be fooled.
+_ONE_LOOK_RELIEF = 1.5
 _SAME_PLACE_OVERLAP = 0.3
 # A leak stays where it is. A box that follows slowly sheds things that walk.
 _FOLLOW_S = 4.0
@@ -18,6 +21,14 @@ _REACH = 0.08
 _HOLDING_SHARE_OF_THRESHOLD = 0.7
 # A plume that shows for a quarter of the time holds its alarm.
 _HOLDING_WEIGHT = 3
+
+
+class Look(Enum):
+    """Quick and slow clips take turns, unless a camera is so slow that it has only one kind."""
+
+    QUICK = auto()
+    SLOW = auto()
+    ONLY = auto()
 
 
 @dataclass(frozen=True)
@@ -64,24 +75,26 @@ class LeakTracker:
     """One camera's leaks. Its timers count judged time only, so a blind camera neither raises nor clears."""
 
     def __init__(self, rules: TrackingRules, standing: Iterable[Track] = ()) -> None:
-        self.rules, self._tracks = rules, list(standing)
+        self._rules, self._tracks = rules, list(standing)
         self._last_s, self._judged_s = float("-inf"), 0.0
-        self._newest: dict[bool, _Result] = {}
+        self._newest: dict[Look, _Result] = {}
+        self.threshold = rules.threshold
         self.could_have_alarmed = False
 
     def update(
-        self, time_s: float, clip_span_s: float, detections: list[Detection], slow: bool = False
+        self, time_s: float, clip_span_s: float, detections: list[Detection], look: Look = Look.QUICK
     ) -> tuple[list[Track], list[Track]]:
         """Take one clip's detections. Returns the tracks that it raised and those that it cleared."""
         elapsed_s = time_s - self._last_s if 0 < time_s - self._last_s <= LONGEST_GAP_S else _AFTER_GAP_S
         self._last_s = time_s
-        # Quick and slow clips take turns, and gas that only one kind shows has not gone in between.
-        self._newest[slow] = _Result(time_s, clip_span_s, detections)
+        self.threshold = shifted_odds(self._rules.threshold, -_ONE_LOOK_RELIEF * (look is Look.ONLY))
+        # Gas that only one kind of clip shows has not gone in between.
+        self._newest[look] = _Result(time_s, clip_span_s, detections)
         recent = [result for result in self._newest.values() if 0 <= time_s - result.time_s <= _LONGEST_TURN_S]
         seen = self._match(sorted((found for result in recent for found in result.found), key=lambda f: -f.score))
         # One passing event shows in every clip that holds it, so an alarm must outlast a clip.
         reach_s = max(result.span_s + _AFTER_GAP_S * (len(recent) - 1) for result in recent)
-        on_delay_s = max(self.rules.on_delay_s, reach_s + min(elapsed_s, _AFTER_GAP_S))
+        on_delay_s = max(self._rules.on_delay_s, reach_s + min(elapsed_s, _AFTER_GAP_S))
         self._judged_s += elapsed_s
         self.could_have_alarmed |= self._judged_s >= on_delay_s
         raised: list[Track] = []
@@ -91,7 +104,7 @@ class LeakTracker:
                 track.follow(seen[track], elapsed_s)
             if track.raised_box is not None:
                 track.absence_s = max(0, track.absence_s + elapsed_s * (-_HOLDING_WEIGHT if track in seen else 1))
-                if track.absence_s >= self.rules.off_delay_s:
+                if track.absence_s >= self._rules.off_delay_s:
                     cleared.append(track)
                     self._tracks.remove(track)
                 continue
@@ -106,8 +119,8 @@ class LeakTracker:
     def _match(self, detections: list[Detection]) -> dict[Track, Detection]:
         seen: dict[Track, Detection] = {}
         for detection in detections:
-            strong = detection.score >= self.rules.threshold
-            holding = detection.score >= self.rules.threshold * _HOLDING_SHARE_OF_THRESHOLD
+            strong = detection.score >= self.threshold
+            holding = detection.score >= self.threshold * _HOLDING_SHARE_OF_THRESHOLD
             candidates = [
                 track
                 for track in self._tracks

@@ -78,7 +78,7 @@ class Plant:
     def judged(self, job: Job, detections: list[Detection]) -> None:
         with self._lock:
             camera = self._cameras[job.camera]
-            raised, cleared = camera.tracker.update(job.clip.time_s, job.clip.span_s, detections, job.clip.slow)
+            raised, cleared = camera.tracker.update(job.clip.time_s, job.clip.span_s, detections, job.clip.look)
             for track in raised:
                 box, score = in_pixels(track.box, job.clip.size), round(track.score, 3)
                 camera.leak_ids[track] = self._raise(Kind.LEAK, job.camera, box=box, region=track.box, score=score)
@@ -86,7 +86,7 @@ class Plant:
                 self._clear(camera.leak_ids.pop(track))
             camera.sight.judged(self._clock())
             camera.captured_s = job.captured_s
-            camera.detections = [found for found in detections if found.score >= camera.tracker.rules.threshold]
+            camera.detections = [found for found in detections if found.score >= camera.tracker.threshold]
 
     def lost(self, job: Job) -> None:
         """The detector failed on this clip."""

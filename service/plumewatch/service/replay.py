@@ -26,6 +26,6 @@ def watch(pictures: Iterable[Image], fps: float, backend: Backend) -> Watched:
         watched.judged_s[index] = elapsed_s if elapsed_s <= LONGEST_GAP_S else min(elapsed_s, clip.span_s)
         watched.best[index] = detections[:1]
         for level, tracker in trackers.items():
-            raised = tracker.update(clip.time_s, clip.span_s, detections, clip.slow)[0]
+            raised = tracker.update(clip.time_s, clip.span_s, detections, clip.look)[0]
             watched.alarms[level] += [Raised(index, track.box, track.score) for track in raised]
     return watched

@@ -135,7 +135,7 @@ def _stated_length_s(container: InputContainer) -> float:
 
 class _Scanner:
     def __init__(self, report: ScanReport, backend: Backend, threshold: float, min_score: float | None) -> None:
-        self._report, self._backend, self._min_score = report, backend, threshold if min_score is None else min_score
+        self._report, self._backend, self._min_score = report, backend, min_score
         self._maker, self._tracker = ClipMaker(backend.manifest), LeakTracker(TrackingRules(threshold))
         self._standing: dict[Track, LeakAlarm] = {}
         self._listed: list[Detection] = []
@@ -179,13 +179,14 @@ class _Scanner:
 
     def _judge(self, clip: Clip) -> None:
         (detections,) = judged(self._backend, [clip])
-        self._listed = [found for found in detections if found.score >= self._min_score]
+        raised, cleared = self._tracker.update(clip.time_s, clip.span_s, detections, clip.look)
+        least = self._tracker.threshold if self._min_score is None else self._min_score
+        self._listed = [found for found in detections if found.score >= least]
         self._report.judged_frames.append(clip.index)
         self._report.detections += [
             Sighting(clip.index, self._time_s, in_pixels(found.box, clip.size), round(found.score, 4))
             for found in self._listed
         ]
-        raised, cleared = self._tracker.update(clip.time_s, clip.span_s, detections, clip.slow)
         for track in raised:
             self._standing[track] = LeakAlarm(
                 self._time_s, None, in_pixels(track.box, clip.size), round(track.score, 3)

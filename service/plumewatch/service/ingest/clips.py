@@ -10,8 +10,9 @@ from functools import reduce
 import numpy as np
 
 from plumewatch.alarms.reasons import Reason
+from plumewatch.alarms.tracking import Look
 from plumewatch.runtime.backend import Backend, detect
-from plumewatch.runtime.bars import Bars, bars_of
+from plumewatch.runtime.bars import Bars, SettledBars
 from plumewatch.runtime.detections import Detection
 from plumewatch.runtime.images import CLIP_FRAMES, Image, averaged, resized
 from plumewatch.runtime.manifest import Manifest
@@ -27,7 +28,7 @@ _LONGEST_FRAME_INTERVAL_S = 2.0
 _LONGEST_GAP_SPACINGS = 2.7
 _ROUNDING_S = 1e-3
 # An alarm must outlast its clips, so a camera whose frames are far apart already gets no slow ones.
-_SLOW_CLIP_FRAMES, _LONGEST_SLOW_CLIP_S = 2 * CLIP_FRAMES - 1, 4.0
+_SLOW_CLIP_FRAMES, _WIDEST_DOUBLED_SPACING_S = 2 * CLIP_FRAMES - 1, 0.3
 # Averaging frames that are closer than this costs time, and gains little.
 _CLOSEST_AVERAGED_S = 0.03
 # Freezes and blank pictures are judged at one scale, whatever the model's.
@@ -36,7 +37,7 @@ _EXAMINED_SIZE, _EXAMINED_SPACING_S = (160, 120), 0.24
 
 @dataclass(frozen=True)
 class Clip:
-    """`index`, `time_s` and `size` are those of the last frame, as the camera sent it. A `slow` clip skips frames."""
+    """`index`, `time_s` and `size` are those of the last frame, as the camera sent it."""
 
     frames: tuple[Image, ...]
     index: int
@@ -44,7 +45,7 @@ class Clip:
     span_s: float
     size: tuple[int, int]
     bars: Bars = Bars()  # noqa: RUF009 - immutable
-    slow: bool = False
+    look: Look = Look.QUICK
 
 
 def judged(backend: Backend, clips: Sequence[Clip]) -> list[list[Detection]]:
@@ -66,7 +67,8 @@ class ClipMaker:
         self._intervals: deque[float] = deque(maxlen=9)
         self._frame_s = self._sampled_s = self._examined_s = self._clip_due_s = -math.inf
         self._exposure: deque[tuple[float, Image]] = deque()
-        self._blank, self._slow, self._bars = False, False, Bars()
+        self._blank, self._look = False, Look.QUICK
+        self._view: SettledBars | None = None
         self._motions: deque[Image] = deque(maxlen=_SLOW_CLIP_FRAMES - 1)
 
     @property
@@ -95,9 +97,11 @@ class ClipMaker:
 
     def _clip(self, last: Frame) -> Clip:
         """Slow and faint plumes show better over a longer time, so the two kinds of clip take turns."""
-        fits = len(self._ring) == _SLOW_CLIP_FRAMES and last.time_s - self._ring[0][0] <= _LONGEST_SLOW_CLIP_S
-        self._slow = self._manifest.slow_clips and fits and not self._slow
-        step = 1 + self._slow
+        if self._manifest.slow_clips:
+            spacing_s = (last.time_s - self._ring[0][0]) / (len(self._ring) - 1)
+            due = len(self._ring) == _SLOW_CLIP_FRAMES and self._look is not Look.SLOW
+            self._look = Look.ONLY if spacing_s > _WIDEST_DOUBLED_SPACING_S else Look.SLOW if due else Look.QUICK
+        step = 2 if self._look is Look.SLOW else 1
         times, frames = zip(*list(self._ring)[::-step][CLIP_FRAMES - 1 :: -1], strict=True)
         if self._manifest.steady:
             motions = list(self._motions)[step * (1 - CLIP_FRAMES) :]
@@ -105,15 +109,17 @@ class ClipMaker:
                 frames, [reduce(np.matmul, motions[at : at + step]) for at in range(0, len(motions), step)]
             )
         assert self.picture is not None
-        height, width = self.picture.shape
-        return Clip(frames, last.index, last.time_s, last.time_s - times[0], (width, height), self._bars, self._slow)
+        assert self._view is not None
+        size = self.picture.shape[1], self.picture.shape[0]
+        return Clip(frames, last.index, last.time_s, last.time_s - times[0], size, self._view.bars, self._look)
 
     def _keep(self, picture: Image, time_s: float, interval_s: float) -> bool:
         """Put a picture in the ring if it is fit to judge. Returns whether it completed a clip."""
         resized_stream = self.picture is not None and self.picture.shape != picture.shape
-        bars = bars_of(picture, Bars() if resized_stream else self._bars)
-        resized_stream |= bars != self._bars
-        self.picture, self._bars = picture, bars
+        if self._view is None or resized_stream:
+            self._view = SettledBars(picture, time_s)
+        resized_stream |= self._view.changed(picture, time_s)
+        self.picture, bars = picture, self._view.bars
         earlier = [old for at_s, old in self._exposure if time_s - at_s < self._manifest.exposure_s]
         self._exposure.clear()
         image = self._manifest.prepared(
