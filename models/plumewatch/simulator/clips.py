@@ -50,8 +50,10 @@ def labelled_clip(rng: Generator, shape: Shape, manifest: Manifest, footage: Foo
         count, coded = rng.choice(MOST_LEAKS + 1, p=[0.38, 0.52, 0.08, 0.02]), chance(rng, stage.coded_share)
         # An average of many frames is finer than a grey level.
         rounded = coded or not timing.exposure_s or chance(rng, 0.3)
+        # In single frames, a plume under the noise would teach the network to fire on a codec's blips.
+        faintest = 0.25 if timing.exposure_s else 0.9
         # Trying stronger leaks on the same stage keeps busy scenes from being mostly gas-free.
-        for contrasts in ((0.25, 8), (1.5, 14)):
+        for contrasts in ((faintest, 8), (2, 14)):
             contrasts = _OPAQUE if chance(rng, 0.1) else contrasts
             leaks = [leak_on(rng, stage, log_uniform(rng, *contrasts)) for _ in range(count)]
             frames = stage.filmed([visible.leak for visible in leaks])
@@ -64,10 +66,10 @@ def labelled_clip(rng: Generator, shape: Shape, manifest: Manifest, footage: Foo
 
 def _timing(rng: Generator, manifest: Manifest) -> Timing:
     """A camera that is slower than the model's spacing gives single frames, up to a second apart."""
-    if chance(rng, 0.68):
+    if chance(rng, 0.5):
         spacing_s = manifest.frame_spacing_s * (2 if manifest.slow_clips and chance(rng, 0.55) else 1)
         return Timing(spacing_s, manifest.exposure_s * rng.uniform(0.5, 1) * chance(rng, 0.9))
-    return Timing(min(1.0, log_uniform(rng, manifest.frame_spacing_s * 0.8, 3.5)))
+    return Timing(min(1.0, log_uniform(rng, manifest.frame_spacing_s, 8)))
 
 
 def leak_on(rng: Generator, stage: Stage, contrast: float) -> VisibleLeak:
