@@ -19,7 +19,8 @@ def wheel(tmp_path_factory):
 
 def test_the_wheel_holds_the_model_with_its_card(wheel):
     sizes = {entry.filename: entry.file_size for entry in zipfile.ZipFile(wheel).infolist()}
-    files = ("manifest.json", "model.onnx", "weights.safetensors", "MODEL_CARD.md")
+    files = ("manifest.json", "model.onnx", "weights.safetensors", "known.npz", "MODEL_CARD.md")
+    assert {"plumewatch/models/operators/voxel_shift.cu", "plumewatch/evaluation/report.html"} < set(sizes)
     assert sum(sizes[f"plumewatch/runtime/bundled/{name}"] for name in files) < 10e6
 
 

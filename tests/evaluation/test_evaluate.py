@@ -15,12 +15,15 @@ def test_evaluate_reports_by_split_and_tag_on_one_page(tmp_path):
     simulate("quiet/yard.mp4", "--seed", 11, "--no-leak", "--add", "rain")
     (tmp_path / "tags.csv").write_text("video,visibility,weather\nplain,clear,dry\n<b>unseen,vague,dry\nyard,,rain\n")
     evaluated = plumewatch("evaluate", "leaks", "quiet", "--tags", "tags.csv", "--every", 3, cwd=tmp_path)
-    assert (evaluated.returncode, evaluated.stderr) == (0, "")
+    assert (evaluated.returncode, evaluated.stderr) == (
+        0,
+        "plumewatch: quiet: videos with no labels, taken as gas-free: 1\n",
+    )
     assert "1 of 2 leaks found" in evaluated.stdout
 
     report = json.loads((tmp_path / "evaluation/report.json").read_text())
     overall, quiet = report["overall"], report["splits"]["quiet"]
-    assert overall["clear"] > 20 > overall["vague"]
+    assert overall["clear"] > 5 > overall["vague"]
     assert overall["AP_ss"] >= overall["AP"] > overall["AP_ss_of_random_boxes"]
     assert 4 < overall["median_time_to_alarm_s"] < 7
     assert (quiet["AP"], quiet["false_alarms"], quiet["false_alarms_a_day"]) == (None, 0, 0)

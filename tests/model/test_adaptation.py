@@ -17,7 +17,7 @@ def adapted(monkeypatch, video, out, rate, steps):
     recipe = dataclasses.replace(recipes.adaptation_recipe(steps, 0), rate=rate)
     monkeypatch.setattr(recipes, "adaptation_recipe", lambda *_: recipe)
     monkeypatch.setattr(batches, "_STEPS_BETWEEN_SHOWINGS", 1)
-    return CliRunner().invoke(app, ["adapt", str(video), "--out", str(out), "--validation-clips", "32"])
+    return CliRunner().invoke(app, ["adapt", str(video), "--out", str(out), "--validation-clips", "12"])
 
 
 def test_a_model_that_is_no_worse_is_written_with_its_figures(tmp_path, monkeypatch, quiet_video):

@@ -134,10 +134,10 @@ def test_the_published_model_gets_8_bit_frames_and_its_freezes_are_noticed(fps, 
 
 
 def test_frames_between_samples_are_averaged_and_slow_clips_take_every_second_sample(play):
-    clips, _ = play(lambda t: SimulatedCamera(Scenario(**SMALL))(0) * 0.5 + np.float32(25 * t), 6)
+    clips, _ = play(lambda t: SCENE / np.float32(2) + np.float32(25 * t), 6)
     for clip in clips[-2:]:
         # A frame's brightness is its number, so the average of six is 2.5 less than the newest.
-        numbers = [frame.mean() - SimulatedCamera(Scenario(**SMALL))(0).mean() / 2 for frame in clip.frames]
+        numbers = [frame.mean() - SCENE.mean() / 2 for frame in clip.frames]
         assert numbers == pytest.approx(
             clip.index - 2.5 + (1 + (clip.look is Look.SLOW)) * 6 * np.arange(-7, 1), abs=0.01
         )

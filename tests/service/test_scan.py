@@ -152,5 +152,6 @@ def test_annotate_never_overwrites(quiet_video):
 def test_the_score_on_real_footage(shared):
     command = [sys.executable, shared / "footage/score.py", "--", PLUMEWATCH, "scan", "--json", "--min-score", "0.05"]
     score = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
-    assert score["found"] >= 19
-    assert (score["false_alarms"], score["repeat_alarms"], score["unwatched"]) == ([], 0, [])
+    assert score["found"] == score["leaks"]
+    assert not any(score[name] for name in ("false_alarms", "moving_false_alarms", "misplaced_alarms", "repeat_alarms"))
+    assert score["unwatched"] == []

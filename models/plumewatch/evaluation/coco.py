@@ -65,11 +65,17 @@ def read_coco(path: Path, fps: float | None) -> list[Video]:
             videos[name] = Video(name, recording), places
         video, places = videos[name]
         frames[image.id] = image, video.gas.setdefault(places[number], [])
+    if coco.annotations and all(max(annotation.bbox) <= 1 for annotation in coco.annotations):
+        raise UserError(f"{path}: every box is within one pixel. Give boxes in pixels, not in fractions.")
     names = {category.id: category.name for category in coco.categories}
     gas = gas_labels(names.values(), path)
     for annotation in coco.annotations:
-        if annotation.image_id not in frames or annotation.category_id not in names:
-            raise UserError(f"{path}: a box has an unknown image or category: {annotation!r}. Correct or remove it.")
+        if annotation.image_id not in frames:
+            raise UserError(f"{path}: a box has the image_id {annotation.image_id}, which no image has. Correct it.")
+        if annotation.category_id not in names:
+            raise UserError(
+                f"{path}: a box has the category_id {annotation.category_id}, which is unknown. Correct it."
+            )
         (image, boxes), (x, y, width, height) = frames[annotation.image_id], annotation.bbox
         box = as_fractions((x, y, x + width, y + height), image.width, image.height)
         if names[annotation.category_id] in gas and area(box):

@@ -38,7 +38,7 @@ def _folder(folder: Path, fps: float | None) -> list[Video]:
     videos = [read_cvat(path, fps) for path in files_in_order(inside, _CVAT_SUFFIXES)]
     # An export with its own frames may still stand beside its video, which is not gas-free.
     labelled = {video.recording.source for video in videos}
-    framed = {video.made_from for video in videos if not isinstance(video.recording.source, Path)}
+    framed = {video.made_from for video in videos if video.recording.is_frames}
     for path in files_in_order(inside, VIDEO_SUFFIXES):
         if path not in labelled and path.stem not in framed:
             videos.append(Video(path.stem, Recording.of_video(path, fps)))

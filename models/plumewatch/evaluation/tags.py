@@ -11,8 +11,8 @@ from plumewatch.runtime.errors import UserError
 from plumewatch.runtime.recordings import VIDEO_SUFFIXES
 
 
-def add_tags(path: Path, videos: Sequence[Video]) -> None:
-    """The column `video` has the names. Every other column is a tag. Rows for other videos are passed over."""
+def add_tags(path: Path, videos: Sequence[Video]) -> list[Video]:
+    """The column `video` has the names. Every other column is a tag. Returns the videos that have no row."""
     tags: dict[str, dict[str, str]] = {}
     # A title may stand above the header.
     header, *rows = list(itertools.dropwhile(lambda row: "video" not in row, _rows(path))) or [[]]
@@ -29,6 +29,7 @@ def add_tags(path: Path, videos: Sequence[Video]) -> None:
         raise UserError(f"{path}: names none of the videos, such as {videos[0].name}. Correct the column `video`.")
     for video in videos:
         video.tags |= tags.get(_plain(video.name), {})
+    return [video for video in videos if _plain(video.name) not in tags]
 
 
 def _rows(path: Path) -> list[list[str]]:

@@ -65,6 +65,10 @@ class Recording:
     def of_frames(cls, files: list[Path], fps: float | None = None) -> Self:
         return cls(tuple(files), fps or USUAL_FPS, len(files))
 
+    @property
+    def is_frames(self) -> bool:
+        return not isinstance(self.source, Path)
+
     def pictures(self, first: int = 0, step: int = 1) -> Iterator[Image]:
         """Grey levels from 0 to 255."""
         return map(GreyScale(), self._raw(first, step))

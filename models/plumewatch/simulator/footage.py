@@ -53,6 +53,8 @@ class Backdrop:
 
 
 def footage_files(folder: Path) -> list[Path]:
+    if not folder.exists():
+        raise UserError(f"{folder}: No such file or folder.")
     files = files_in_order([folder] if folder.is_file() else folder.rglob("*"), VIDEO_SUFFIXES | PICTURE_SUFFIXES)
     if not files:
         raise UserError(f"{folder}: no videos or pictures here. Give a folder of gas-free footage.")

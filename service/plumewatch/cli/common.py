@@ -36,7 +36,8 @@ SensitivityOption = Annotated[
     Sensitivity, typer.Option(case_sensitive=False, help="Higher finds fainter leaks, with more false alarms.")
 ]
 FpsOption = Annotated[
-    float | None, typer.Option(min=0.5, max=1000, callback=a_number, help="The true rate. Frames are taken as 25.")
+    float | None,
+    typer.Option(min=0.5, max=1000, callback=a_number, help="The true rate. Picture files are taken as 25."),
 ]
 
 _EXTRAS = {"train": ("torch", "safetensors", "onnx", "onnxscript")}

@@ -1,5 +1,6 @@
 """The `evaluate` command."""
 
+import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -15,6 +16,8 @@ from plumewatch.cli.common import (
     progress,
 )
 from plumewatch.runtime.errors import UserError
+
+_SHORTEST_S = 6
 
 
 def evaluate(
@@ -47,15 +50,27 @@ def evaluate(
     names = [path.absolute().stem for path in datasets]
     names = names if len(set(names)) == len(names) else [str(path) for path in datasets]
     splits = {name: read_dataset(path, fps) for name, path in zip(names, datasets, strict=True)}
-    if tags:
-        add_tags(tags, [video for videos in splits.values() for video in videos])
+    for name, videos in splits.items():
+        assumed = {
+            "with no labels, taken as gas-free": sum(not video.gas for video in videos),
+            "of frames, taken as 25 a second without --fps": sum(
+                not fps and video.recording.is_frames for video in videos
+            ),
+            f"under {_SHORTEST_S} s, too short to alarm": sum(
+                v.recording.length < _SHORTEST_S * v.recording.fps for v in videos
+            ),
+        }
+        for assumption in filter(assumed.get, assumed):
+            print(f"plumewatch: {name}: videos {assumption}: {assumed[assumption]}", file=sys.stderr)
+    if tags and (untagged := add_tags(tags, [video for videos in splits.values() for video in videos])):
+        print(f"plumewatch: {tags}: videos with no row: {len(untagged)}, such as {untagged[0].name}", file=sys.stderr)
     backend = load_backend(model, backend_name, precision)
     out.mkdir(parents=True, exist_ok=True)
     with progress("Evaluating") as show:
         found = results.results(splits, backend, watch, every, show)
     figures = {"model": model.absolute().name if model else "the bundled model"} | results.figures(found, sensitivity)
     report.write_report(out, figures, worst_mistakes(found, sensitivity, backend.manifest.threshold_at(sensitivity)))
-    for name, group in report.groups(figures):
+    for name, group in report.groups(figures | {"tags": {}}):
         print(_summary(name, group, results.PAPER_FIGURES))
     print(f"Wrote {' and '.join(str(out / name) for name in report.REPORT_FILES)}")
 
@@ -72,6 +87,6 @@ def _summary(name: str, group: dict[str, Any], paper_figures: tuple[str, ...]) -
         )
     if group["false_alarms_a_day"] is not None:
         rate, bound = group["false_alarms_a_day"], group["false_alarms_a_day_at_most"]
-        lines.append(f"false alarms: {group['false_alarms']} in {60 * group['gas_free_hours']:.1f} gas-free minutes")
+        lines.append(f"false alarms: {group['false_alarms']} in {3600 * group['gas_free_hours']:,.0f} gas-free seconds")
         lines.append(f"that is {rate:,.1f} a camera-day, and at most {bound:,.1f} with 95% confidence")
     return "\n  ".join(lines)

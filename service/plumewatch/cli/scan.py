@@ -49,8 +49,6 @@ def scan(
 
     backend, failed = load_backend(model, backend_name, precision), False
     for video, out in zip(videos, _annotated_paths(videos, annotate), strict=True):
-        if video.is_dir() and not fps:
-            print(f"plumewatch: {video}: taken as 25 frames a second. Give --fps if it is not.", file=sys.stderr)
         try:
             with progress(video.name) as show:
                 report = scan_video(video, backend, fps, min_score, out, show, sensitivity)
@@ -61,6 +59,8 @@ def scan(
                 print(json.dumps({"source": str(video), "error": str(error)}), flush=True)
             continue
         print(json.dumps(asdict(report)) if as_json else _summary(report), flush=True)
+        if video.is_dir() and not fps:
+            print(f"plumewatch: {video}: taken as 25 frames a second. Give --fps if it is not.", file=sys.stderr)
         if reason := report.unusable:
             failed = True
             print(f"plumewatch: {video}: {reason.detail}", file=sys.stderr)

@@ -83,5 +83,6 @@ def simulate(
             show(index / fps / seconds)
     if labels:
         out.with_suffix(".xml").write_bytes(cvat_xml(out.name, boxes, {"band": band}))
+        print(f"Wrote {out.with_suffix('.xml')}")
     x, y = camera.source
     print(f"Wrote {out}: " + (f"a leak from {leak_from:g} s, at x={x:.0f} y={y:.0f}." if leak else "no leak."))
