@@ -44,12 +44,12 @@ def test_the_plugin_graph_has_a_voxel_shift_node_and_runs_at_any_batch_size(fold
 
 @pytest.mark.parametrize("export", [export_onnx, lambda folder: tensorrt_backend.export_engine(folder, "fp16", False)])
 def test_an_export_that_disagrees_is_not_written(folder, monkeypatch, export):
-    def misplaced(module, *arguments, **options):
-        next(value for name, value in module.named_parameters() if name.endswith("offset_bias")).add_(3)
+    def weakened(module, *arguments, **options):
+        next(value for name, value in module.named_parameters() if name.endswith("blend.0.weight")).mul_(0.95)
         return onnx_graph.onnx_graph(module, *arguments, **options)
 
     for module in ("model_folder", "tensorrt_backend"):
-        monkeypatch.setattr(f"plumewatch.export.{module}.onnx_graph", misplaced)
+        monkeypatch.setattr(f"plumewatch.export.{module}.onnx_graph", weakened)
     before = {path: path.read_bytes() for path in folder.iterdir()}
     with pytest.raises(DisagreementError, match="differs from the PyTorch model"):
         export(folder)
