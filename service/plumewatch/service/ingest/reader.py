@@ -55,16 +55,14 @@ def live_frames(source: Path | str, stop: threading.Event) -> Iterator[tuple[Fra
                     stop.wait(origin_s + frame.time_s - time.monotonic())
                 if stop.is_set():
                     return
-                # At a time-out, FFmpeg can first hand over a frame that it had held back.
-                if frames and time.monotonic() - heard_s >= READ_TIMEOUT_S and not is_file:
-                    raise StreamError(Reason.STALLED)
-                heard_s, frames = time.monotonic(), frames + 1
+                silence_s, heard_s, frames = time.monotonic() - heard_s, time.monotonic(), frames + 1
                 if frame.grey:
                     # The frame that came soonest for its timestamp ties the stream's clock to ours.
                     drift_s = 0 if is_file else _CLOCK_DRIFT * (frame.time_s - previous_s)
                     origin_s, previous_s = min(origin_s + drift_s, heard_s - frame.time_s), frame.time_s
                     if heard_s - origin_s - frame.time_s > _LONGEST_LAG_S:
-                        raise StreamError(Reason.LAGGING)
+                        # At a time-out, FFmpeg can first hand over a frame that it had held back.
+                        raise StreamError(Reason.STALLED if silence_s >= READ_TIMEOUT_S else Reason.LAGGING)
                 yield frame, origin_s + frame.time_s
             if frames == 1:
                 reason = Reason.NO_SUCH_STREAM
