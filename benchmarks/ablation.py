@@ -78,7 +78,13 @@ if __name__ == "__main__":
     detectors = {}
     for rank, name in enumerate(VARIANTS):
         model, sources = variant(rank), [lambda rng: bank[rng.integers(len(bank))]]
-        fit(model, Recipe(arguments.steps, 24, 0.006), sources, Machine(torch.device("cpu"), 0), lambda *_: None)
+        fit(
+            model,
+            Recipe(arguments.steps, 24, 0.006, showings=3),
+            sources,
+            Machine(torch.device("cpu"), 0),
+            lambda *_: None,
+        )
         detectors[name] = ours(ONE_SCALE, run_of(model.frozen()))
         print(f"trained: {name}", flush=True)
     report(detectors, cases(footage_files(arguments.test_footage), arguments.clips, 2027))

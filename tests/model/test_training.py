@@ -12,7 +12,7 @@ import torch
 from plumewatch.evaluation.datasets import read_labelled
 from plumewatch.models.folder import load_model
 from plumewatch.models.presets import PAPER, paper
-from plumewatch.models.training import batches, fitting, mining, run
+from plumewatch.models.training import fitting, replay, run
 from plumewatch.models.training.batches import Batches, SimulatedClips
 from plumewatch.models.training.compact_loss import compact_loss
 from plumewatch.models.training.imagenet import start_from_imagenet
@@ -45,16 +45,16 @@ def labelled(tmp_path_factory):
 
 
 def trained(out, steps=4, report=lambda step, loss: None):
-    recipe, nothing = Recipe(steps, 6, 0.006, mined=1), run.Material()
+    recipe, nothing = Recipe(steps, 6, 0.006, showings=3), run.Material()
     run.train(*run.new_model("compact", "", 0), recipe, (nothing, nothing), 4, out, CPU, report)
     return (out / "weights.safetensors").read_bytes()
 
 
 def test_an_interrupted_run_ends_with_the_weights_of_an_unbroken_one(tmp_path, monkeypatch):
     monkeypatch.setattr(fitting, "_CHECKPOINT_STEPS", 4)
-    monkeypatch.setattr(batches, "_STEPS_BETWEEN_SHOWINGS", 1)
-    monkeypatch.setattr(mining, "_FEWEST", 1)
-    monkeypatch.setattr(mining, "_FOOLING_LOGIT", -99)
+    monkeypatch.setattr(replay, "_BATCHES_AHEAD", 1)
+    # Room for five of the nine batches, so that old clips make way.
+    monkeypatch.setattr(Machine, "spare_bytes", 2_100_000)
 
     def interrupt(step, loss):
         if step == 5:
@@ -62,7 +62,7 @@ def test_an_interrupted_run_ends_with_the_weights_of_an_unbroken_one(tmp_path, m
 
     with pytest.raises(KeyboardInterrupt):
         trained(tmp_path / "broken", 6, interrupt)
-    assert torch.load(tmp_path / "broken/checkpoint.pt")["hard"]
+    assert torch.load(tmp_path / "broken/checkpoint.pt")["replay"].any(1).all()
     resumed = []
     assert trained(tmp_path / "broken", 6, lambda step, loss: resumed.append(step)) == trained(tmp_path / "whole", 6)
     assert resumed == [5, 6]

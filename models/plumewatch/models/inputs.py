@@ -41,9 +41,9 @@ class ChangePlanes(nn.Module):
         change = clip - scene
         change = change - change.mean((2, 3), keepdim=True)
         # The clamp keeps people and plumes out of the estimate of each row's noise.
-        reach = 3 * _noise(change)
+        reach = 3 * noise_of(change)
         change = change - change.clamp(-reach, reach).mean(3, keepdim=True)
-        noise = _noise(change)
+        noise = noise_of(change)
         # Shake and shimmer change a picture in proportion to its edges, and gas does not.
         smooth = functional.avg_pool2d(functional.pad(scene, (1, 1, 1, 1), mode="replicate"), 2, 1)
         across, down = smooth[..., 1:, 1:] - smooth[..., :-1, :-1], smooth[..., 1:, :-1] - smooth[..., :-1, 1:]
@@ -53,6 +53,6 @@ class ChangePlanes(nn.Module):
         return _as_frames([*input_shift(compressed), edges.expand_as(clip)])
 
 
-def _noise(change: Tensor) -> Tensor:
+def noise_of(change: Tensor) -> Tensor:
     """A geometric mean, which moving things hardly raise."""
     return (change[:, :, ::3, ::3].abs() + _NOISE_FLOOR_LEVELS).log().mean((1, 2, 3), keepdim=True).exp()

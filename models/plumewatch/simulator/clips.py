@@ -51,9 +51,9 @@ def labelled_clip(rng: Generator, shape: Shape, manifest: Manifest, footage: Foo
         # An average of many frames is finer than a grey level.
         rounded = coded or not timing.exposure_s or chance(rng, 0.3)
         # In single frames, a plume under the noise would teach the network to fire on a codec's blips.
-        faintest = 0.25 if timing.exposure_s else 0.9
+        faint = (0.18, 4) if timing.exposure_s else (0.7, 7)
         # Trying stronger leaks on the same stage keeps busy scenes from being mostly gas-free.
-        for contrasts in ((faintest, 8), (2, 14)):
+        for contrasts in (faint, (1.5, 14)):
             contrasts = _OPAQUE if chance(rng, 0.1) else contrasts
             leaks = [leak_on(rng, stage, log_uniform(rng, *contrasts)) for _ in range(count)]
             frames = stage.filmed([visible.leak for visible in leaks])
@@ -66,7 +66,7 @@ def labelled_clip(rng: Generator, shape: Shape, manifest: Manifest, footage: Foo
 
 def _timing(rng: Generator, manifest: Manifest) -> Timing:
     """A camera that is slower than the model's spacing gives single frames, up to a second apart."""
-    if chance(rng, 0.5):
+    if chance(rng, 0.58):
         spacing_s = manifest.frame_spacing_s * (2 if manifest.slow_clips and chance(rng, 0.55) else 1)
         return Timing(spacing_s, manifest.exposure_s * rng.uniform(0.5, 1) * chance(rng, 0.9))
     return Timing(min(1.0, log_uniform(rng, manifest.frame_spacing_s, 8)))
@@ -117,7 +117,7 @@ def _pooled(image: Image) -> Image:
 
 def _stands_out(visible: VisibleLeak, clip: Image) -> bool:
     """Whether enough of the plume came through the foreground and the codec, and is not lost in other motion."""
-    if visible.mask.sum() < 12 or visible.contrast < 0.2:
+    if visible.mask.sum() < 12 or visible.contrast < 0.15:
         return False
     # A wide plume shows through more noise, since more of it can be averaged.
     patch = 2 * int(np.clip(math.sqrt(visible.mask.sum()) / 7, 1, 5)) + 1
@@ -130,5 +130,5 @@ def _stands_out(visible: VisibleLeak, clip: Image) -> bool:
     seen = seen.clip(-reach, reach)
     shared = np.vdot(expected, seen)
     return bool(
-        shared > 0.45 * np.vdot(expected, expected) and shared > 0.55 * np.linalg.norm(expected) * np.linalg.norm(seen)
+        shared > 0.35 * np.vdot(expected, expected) and shared > 0.3 * np.linalg.norm(expected) * np.linalg.norm(seen)
     )

@@ -1,6 +1,8 @@
 """Real gas-free video and stills, as backgrounds."""
 
-from collections.abc import Iterable, Sequence
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -79,14 +81,11 @@ class Footage:
         self._odds = interest / interest.sum()
 
     @classmethod
-    def read(cls, files: Iterable[Path]) -> Self:
-        videos, stills = [], []
-        for path in files:
-            if path.suffix.lower() in PICTURE_SUFFIXES:
-                stills.append(read_still(path))
-            else:
-                videos.append(Backdrop.read(path))
-        return cls(videos, stills)
+    def read(cls, files: Sequence[Path]) -> Self:
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            videos = pool.map(Backdrop.read, [path for path in files if path.suffix.lower() not in PICTURE_SUFFIXES])
+            stills = pool.map(read_still, [path for path in files if path.suffix.lower() in PICTURE_SUFFIXES])
+            return cls(list(videos), list(stills))
 
     def still(self, rng: Generator, shape: Shape) -> Image:
         return _random_window(rng, [self.stills[int(rng.integers(len(self.stills)))][None]], shape)[0]

@@ -19,7 +19,7 @@ Layer = Callable[[Image, float], Image]
 
 # Without these, any wide and soft change in a picture would be gas.
 _BROAD_CHANGES = (camera.ToneCurve, 0.17), (camera.ShadingDrift, 0.17)
-_PASSERS = (Reflection, 0.1), (Flapping, 0.13), (Insects, 0.06), (Rain, 0.06)
+_PASSERS = (Reflection, 0.1), (Flapping, 0.16), (Insects, 0.06), (Rain, 0.06)
 
 
 @dataclass(frozen=True)
@@ -64,8 +64,10 @@ def layered(image: Image, layers: Sequence[Layer], time_s: float) -> Image:
     return image
 
 
-def _some(rng: Generator, shape: Shape, *odds: tuple[Callable[[Generator, Shape], Layer], float]) -> list[Layer]:
-    return [make(rng, shape) for make, probability in odds if chance(rng, probability)]
+def _some(
+    rng: Generator, shape: Shape, *odds: tuple[Callable[[Generator, Shape], Layer], float], crowd: float = 1
+) -> list[Layer]:
+    return [make(rng, shape) for make, probability in odds if chance(rng, probability * crowd)]
 
 
 def _noise_levels(rng: Generator, timing: Timing, most: float) -> tuple[float, float]:
@@ -77,12 +79,15 @@ def drawn_stage(rng: Generator, shape: Shape, timing: Timing, footage: Footage) 
     still = footage.still(rng, shape) if footage.stills and chance(rng, 0.4) else landscape(rng, shape)
     still = with_equipment(rng, still, int(rng.integers(12)) * chance(rng, 0.7))
     still = 128 + (still - 128) * rng.uniform(0.4, 1.15)
-    behind = _some(rng, shape, (Foliage, 0.3), (Clouds, 0.35), (Warming, 0.12), (Shimmer, 0.12), *_BROAD_CHANGES)
-    moving = _some(rng, shape, (Figure, 0.25), (Figure, 0.06), (Specks, 0.22), *_PASSERS)
-    figure = (rng.uniform(0.15, 0.85) * shape[1], rng.uniform(0.3, 0.8) * shape[0]) if chance(rng, 0.2) else None
+    # Distractors that are each harmless can look like gas together, and few scenes would have many by chance.
+    crowd = rng.uniform(2, 8) if chance(rng, 0.08) else 1
+    scenery = (Foliage, 0.3), (Clouds, 0.35), (Warming, 0.12), (Shimmer, 0.12), *_BROAD_CHANGES
+    behind = _some(rng, shape, *scenery, crowd=crowd)
+    moving = _some(rng, shape, (Figure, 0.25), (Figure, 0.06), (Specks, 0.22), *_PASSERS, crowd=crowd)
+    figure = (rng.uniform(0.15, 0.85) * shape[1], rng.uniform(0.3, 0.8) * shape[0]) if chance(rng, 0.22) else None
     if figure:
         moving.insert(0, Lingerer(rng, shape, figure))
-    if chance(rng, 0.45):
+    if chance(rng, 0.4 * crowd**0.5):
         moving.append(camera.Shake(rng) if chance(rng, 0.5) else camera.Handling(rng, shape))
     sensor: list[Layer] = []
     if chance(rng, 0.08):

@@ -50,6 +50,9 @@ def train(
     fps: FpsOption = None,
     steps: Annotated[int | None, typer.Option(min=1, help="Default: 7000, or 9 epochs for paper.")] = None,
     batch: Annotated[int | None, typer.Option(min=1, help="Clips in a step. Default: 24, or 16 for paper.")] = None,
+    showings: Annotated[
+        int | None, typer.Option(min=1, max=1000, help="How often compact learns from each clip. Default: 3.")
+    ] = None,
     rate: Annotated[float | None, typer.Option(min=0, max=1, callback=a_number, help="The peak learning rate.")] = None,
     self_similar: Annotated[bool, typer.Option("--self-similar", help="Spare boxes on a part of a plume.")] = False,
     imagenet: Annotated[
@@ -76,7 +79,10 @@ def train(
         raise UserError(f"--preset {preset}: {start} is a {manifest.preset} model. Remove one of the two options.")
     frames = sum(len(video.gas) for video in materials[0].videos)
     recipe = recipes.paper_recipe(steps, batch, frames) if manifest.is_heavy else recipes.compact_recipe(steps, batch)
-    recipe = replace(recipe, rate=rate or recipe.rate, seed=seed, self_similar=self_similar)
+    if showings and manifest.is_heavy:
+        raise UserError("--showings: paper learns from each clip once. Remove it.")
+    recipe = replace(recipe, rate=rate or recipe.rate, showings=showings or recipe.showings)
+    recipe = replace(recipe, seed=seed, self_similar=self_similar)
     with machine(device, workers) as here, step_reports(recipe.steps) as report:
         report = report if here.rank == 0 else lambda _step, _loss: None
         trained = run.train(model, manifest, recipe, materials, validation_clips, out, here, report)

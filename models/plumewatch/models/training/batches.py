@@ -1,8 +1,6 @@
 """Clips as tensors. A batch depends only on the seed and its step, so a resumed run repeats exactly."""
 
-import itertools
 import math
-from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
@@ -24,8 +22,6 @@ from plumewatch.simulator.randomness import Shape
 
 MASK_STRIDE = 8
 SLOTS = 4
-SHOWINGS = 3
-_STEPS_BETWEEN_SHOWINGS = 40
 # A plume of contrast 1 is certain, and one of 0.3 is an even bet. So a score also says how plain the plume is.
 _CERTAINTY_PER_LOG_CONTRAST = 0.43
 
@@ -69,9 +65,6 @@ class Batch(NamedTuple):
         boxes = torch.stack([self.clips.shape[-1] - x2, y1, self.clips.shape[-1] - x1, y2], -1)
         return type(self)(self.clips.flip(-1), boxes, self.cover.flip(-1), self.certainty)
 
-    def black_hot(self) -> Self:
-        return self._replace(clips=255 - self.clips)
-
     def to(self, device: torch.device) -> Self:
         return type(self)(*(tensor.to(device) for tensor in self))
 
@@ -105,18 +98,13 @@ class Batches(Dataset[Batch]):
         rng = np.random.default_rng([*self.seed, index])
         return Batch.joined([self.sources[int(rng.integers(len(self.sources)))](rng) for _ in range(self.size)])
 
+    def seed_torch(self, index: int) -> None:
+        torch.manual_seed(np.random.default_rng([*self.seed, index]).integers(2**32))
+
 
 def loaded(batches: Batches, indices: range, workers: int, device: torch.device) -> Iterator[Batch]:
     # A worker that is forked with OpenCV's thread pool hangs when it touches the pool.
     cv2.setNumThreads(1)
-    return (batch.to(device) for batch in DataLoader(batches, None, sampler=indices, num_workers=workers))
-
-
-def shown_again(batches: Batches, steps: range, workers: int, device: torch.device) -> Iterator[Batch]:
-    """Simulating a clip costs more than a light model's learning from it, so each comes back, mirrored or black-hot."""
-    lead = (SHOWINGS - 1) * _STEPS_BETWEEN_SHOWINGS
-    fresh = loaded(batches, range(steps.start, steps.stop + lead), workers, device)
-    recent = deque(itertools.islice(fresh, lead), maxlen=lead + 1)
-    for newest in fresh:
-        recent.append(newest)
-        yield Batch.joined([newest, recent[_STEPS_BETWEEN_SHOWINGS].mirrored().black_hot(), recent[0].mirrored()])
+    # Batches come in order, so a short queue would leave workers waiting for the slowest.
+    loader = DataLoader(batches, None, sampler=indices, num_workers=workers, prefetch_factor=6 if workers else None)
+    return (batch.to(device) for batch in loader)

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
@@ -11,14 +10,14 @@ from plumewatch.evaluation.average_precision import precisions
 from plumewatch.models.detector import VsfRcnn
 from plumewatch.models.heads import FrameHeads
 from plumewatch.models.layers import channels_last
-from plumewatch.models.training.batches import SHOWINGS, Batch, Batches, ClipSource, loaded, shown_again
+from plumewatch.models.training.batches import Batch, Batches, ClipSource, loaded
 from plumewatch.models.training.checkpoints import Checkpoint
 from plumewatch.models.training.compact_loss import compact_loss
 from plumewatch.models.training.machine import Machine
-from plumewatch.models.training.mining import HardNegatives
 from plumewatch.models.training.optimisers import muon, published_sgd
 from plumewatch.models.training.paper_loss import paper_loss
 from plumewatch.models.training.recipes import Recipe
+from plumewatch.models.training.replay import Replay
 from plumewatch.models.training.validation import judged_pictures
 from plumewatch.runtime.errors import UserError
 
@@ -54,38 +53,34 @@ def fit(
 ) -> None:
     """`report` gets each step's number and loss."""
     heavy = isinstance(model.head, FrameHeads)
-    parts = machine.processes * (1 if heavy else SHOWINGS)
+    parts = machine.processes * recipe.showings
     if recipe.batch % parts:
-        raise UserError(f"--batch {recipe.batch}: must be a multiple of {parts} for this preset and these processes.")
+        raise UserError(f"--batch {recipe.batch}: must be a multiple of {parts}, the showings times the processes.")
     channels_last(model.to(machine.device).train())
     optimiser = (published_sgd if heavy else muon)(model, recipe.rate, recipe.steps)
-    hard, done, self_similar = HardNegatives(recipe.mined // machine.processes, recipe.batch // parts), 0, False
+    done, self_similar, memory = 0, False, None
     if checkpoint and (state := checkpoint.restored()):
         model.load_state_dict(state["model"])
         optimiser.restore(state["optimiser"])
-        hard.clips, done, self_similar = (
-            [c.to(machine.device) for c in state["hard"]],
-            state["step"],
-            state["self_similar"],
-        )
+        done, self_similar, memory = state["step"], state["self_similar"], state["replay"]
     objective: nn.Module = _Objective(model, machine.half_precision)
     objective = DistributedDataParallel(objective) if machine.processes > 1 else objective
     batches, steps = Batches((recipe.seed, 0, machine.rank), recipe.batch // parts, sources), range(done, recipe.steps)
+    replay = Replay(batches, recipe.showings, recipe.steps, machine) if recipe.showings > 1 and steps else None
+    stream = replay.batches(done, memory) if replay else loaded(batches, steps, machine.workers, machine.device)
 
-    for step, batch in enumerate(
-        (loaded if heavy else shown_again)(batches, steps, machine.workers, machine.device), done
-    ):
+    for step, batch in enumerate(stream, done):
         if recipe.self_similar and not self_similar and step % _CHECKPOINT_STEPS == 0:
             self_similar = _ap50(model, batches, machine) >= _SELF_SIMILAR_FROM_AP50
-        torch.manual_seed(np.random.default_rng([*batches.seed, step]).integers(2**32))
-        batch = hard.mixed_into(batch, step)
+        batches.seed_torch(step)
         loss, logits = objective(batch, self_similar)
+        optimiser.learn(loss, step)
+        if replay:
+            replay.note(batch, logits)
         if not loss.isfinite():
             raise UserError(f"Training diverged at step {step + 1}. Start again with a lower --rate.")
-        optimiser.learn(loss, step)
-        hard.note(batch, logits)
         if checkpoint and machine.rank == 0 and ((step + 1) % _CHECKPOINT_STEPS == 0 or step + 1 == recipe.steps):
-            progress = {"step": step + 1, "hard": hard.clips, "self_similar": self_similar}
+            progress = {"step": step + 1, "self_similar": self_similar, "replay": replay and replay.memory}
             checkpoint.save({"model": model.state_dict(), "optimiser": optimiser.state(), **progress})
         report(step + 1, loss.item())
     model.eval()

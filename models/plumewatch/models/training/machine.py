@@ -27,6 +27,11 @@ class Machine:
             return bool(torch.cuda.is_bf16_supported(including_emulation=False))
         return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
+    @property
+    def spare_bytes(self) -> int:
+        """What kept clips may take."""
+        return torch.cuda.get_device_properties(self.device).total_memory // 2 if self.device.type == "cuda" else 2**28
+
 
 @contextmanager
 def machine(device_name: str, workers: int | None) -> Iterator[Machine]:
@@ -42,6 +47,7 @@ def machine(device_name: str, workers: int | None) -> Iterator[Machine]:
     torch.set_num_threads(max(1, cores - workers))
     if on_gpu:
         torch.cuda.set_device(device)
+        torch.backends.cudnn.benchmark = True
     if not distributed.is_torchelastic_launched():
         yield Machine(device, workers)
         return

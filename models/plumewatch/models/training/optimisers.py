@@ -45,7 +45,8 @@ def _as_matrix(tensor: Tensor) -> Tensor:
 
 def muon(model: nn.Module, rate: float, steps: int) -> Optimiser:
     """Muon for the weight matrices and AdamW for the rest, at a rate that falls evenly to nothing."""
-    layers = [layer for layer in model.modules() if isinstance(layer, nn.Conv2d | nn.Linear)]
+    # Under Adam, the shift's offset convolution soon moves every sample out of the clip, and never learns again.
+    layers = [layer for layer in model.modules() if isinstance(layer, nn.Conv2d | nn.Conv3d | nn.Linear)]
     # Output layers have a handful of rows of unlike meaning, and learn better under Adam.
     matrices = {layer.weight: _as_matrix(layer.weight.detach()) for layer in layers if len(layer.weight) > 8}
     parts: list[torch.optim.Optimizer] = [

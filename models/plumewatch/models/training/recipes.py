@@ -5,19 +5,18 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Recipe:
-    """`batch` is the clips of one step, over all processes. `mined` of each process's are hard negatives."""
+    """`batch` is the clips of one step, over all processes. One in `showings` of them is new."""
 
     steps: int
     batch: int
     rate: float
     seed: int = 0
-    mined: int = 0
+    showings: int = 1
     self_similar: bool = False
 
 
 def compact_recipe(steps: int | None, batch: int | None) -> Recipe:
-    batch = batch or 24
-    return Recipe(steps or 7000, batch, 0.006, mined=batch // 12)
+    return Recipe(steps or 7000, batch or 24, 0.006, showings=3)
 
 
 def paper_recipe(steps: int | None, batch: int | None, labelled_frames: int) -> Recipe:
@@ -27,5 +26,5 @@ def paper_recipe(steps: int | None, batch: int | None, labelled_frames: int) -> 
 
 
 def adaptation_recipe(steps: int, seed: int) -> Recipe:
-    """A low rate keeps what the model knows, and more mining goes after the site's own false alarms."""
-    return Recipe(steps, 24, 0.0008, seed, mined=4)
+    """A low rate keeps what the model knows."""
+    return Recipe(steps, 24, 0.0008, seed, showings=3)
