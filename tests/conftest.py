@@ -57,6 +57,15 @@ def backend():
     return OnnxBackend.load(BUNDLED_MODEL)
 
 
+@pytest.fixture
+def site(tmp_path):
+    from support.site import Site
+
+    site = Site(tmp_path)
+    yield site
+    site.journal.close()
+
+
 def minute_of(scenario, path):
     # GPU machines may have no PyAV.
     from support.videos import simulated, write_video

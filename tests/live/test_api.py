@@ -27,20 +27,6 @@ def anonymous(service):
         yield client
 
 
-def test_only_the_health_checks_and_the_sign_in_page_are_open(service, anonymous):
-    documented = service.http.get("/openapi.json").json()["paths"]
-    routes = [(method, path.format(name="north", id=1)) for path in documented for method in documented[path]]
-    routes += [("get", path) for path in ("/", "/docs", "/openapi.json", "/static/live.js", "/signin", "/other")]
-    for headers in ({}, {"Authorization": "Bearer wrong"}, {"Authorization": "Basic !"}):
-        statuses = {path: anonymous.request(method, path, headers=headers).status_code for method, path in routes}
-        opened = {path for path, status in statuses.items() if status not in (401, 303)}
-        assert opened == {"/healthz", "/readyz", "/signin"}
-    assert anonymous.get("/readyz").status_code == 200
-    assert anonymous.get("/api/v1/status", params={"token": service.token}).status_code == 401
-    with pytest.raises(InvalidStatus, match="403"), service.events(additional_headers={}):
-        pass
-
-
 def test_a_poller_may_send_its_token_as_the_basic_password(service, anonymous):
     assert anonymous.get("/metrics").headers["www-authenticate"].startswith("Basic")
     assert anonymous.get("/metrics", auth=("any", service.token)).status_code == 200

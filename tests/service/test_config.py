@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from plumewatch.runtime.errors import UserError
-from plumewatch.service.config import AlarmConfig, CameraConfig, Config
+from plumewatch.service.config import Config, _Section
 from plumewatch.service.config_file import load_config, load_data_dir
 from support.processes import ROOT, plumewatch
 
@@ -127,5 +127,5 @@ def test_a_url_in_place_of_a_file_is_refused_without_its_password(command):
 
 def test_the_manual_lists_every_setting():
     manual = (ROOT / "docs/configuration.md").read_text(encoding="utf-8")
-    fields = [name for section in (Config, AlarmConfig, CameraConfig) for name in section.model_fields]
+    fields = [name for section in [*_Section.__subclasses__(), Config] for name in section.model_fields]
     assert [name for name in fields if f"| `{name}` |" not in manual] == []

@@ -1,65 +1,14 @@
 import sqlite3
 from contextlib import closing
-from types import SimpleNamespace
 
 import pytest
 
 from plumewatch.runtime.detections import Detection
 from plumewatch.runtime.errors import UserError
-from plumewatch.runtime.manifest import BUNDLED_MODEL, Manifest
-from plumewatch.service.batcher import Batcher, Job
-from plumewatch.service.config import Config
-from plumewatch.service.ingest.clips import Clip
-from plumewatch.service.journal import Journal
-from plumewatch.service.plant import Plant
-
-GAS = [Detection((0.25, 0.25, 0.5, 0.5), 0.9)]
-
-
-def job(camera, time_s):
-    return Job(camera, Clip((), 0, time_s, 1.7, (320, 240)), time_s)
-
-
-BACKEND = SimpleNamespace(name="onnx-cpu", manifest=Manifest.read(BUNDLED_MODEL))
-
-
-class Site:
-    """A plant with one camera and a real journal, on a clock that the test turns."""
-
-    def __init__(self, folder):
-        self.folder, self.now_s = folder, 0
-        self.start()
-
-    def start(self, name="north", **settings):
-        config = Config.model_validate({"cameras": [{"name": name, "url": "rtsp://127.0.0.1/a", **settings}]})
-        self.journal = Journal(self.folder)
-        self.plant = Plant(config, BACKEND, self.journal, lambda: self.now_s)
-
-    def restart(self, name="north", **settings):
-        self.journal.close()
-        self.start(name, **settings)
-
-    def run(self, seconds, detections):
-        """None for `detections` is a camera that is not judged."""
-        self.plant.set_trouble("north", None)
-        for _ in range(seconds * 2):
-            self.now_s += 0.5
-            if detections is not None:
-                self.plant.judged(job("north", self.now_s), detections)
-            self.plant.tick()
-
-    def reads(self, *fields):
-        return tuple(getattr(self.plant.cameras()[0], field) for field in fields)
-
-    def alarms(self):
-        return [(alarm.kind, alarm.state) for alarm in reversed(self.plant.alarms(100, None, None, None))]
-
-
-@pytest.fixture
-def site(tmp_path):
-    site = Site(tmp_path)
-    yield site
-    site.journal.close()
+from plumewatch.service.batcher import Batcher
+from plumewatch.service.storage.history import AlarmFilter
+from plumewatch.service.storage.journal import Journal
+from support.site import BACKEND, GAS, job
 
 
 def test_leak_is_false_only_while_the_camera_is_good(site):
@@ -79,7 +28,7 @@ def test_a_leak_stands_while_its_camera_is_blind(site):
     site.run(600, None)
     assert site.reads("leak", "quality") == (True, "bad")
     assert site.alarms() == [("leak", "unacknowledged"), ("fault", "unacknowledged")]
-    assert site.plant.alarm(1).box == (80, 60, 160, 120)
+    assert site.desk.alarm(1).box == (80, 60, 160, 120)
 
 
 def test_the_latch_waits_for_the_operator_and_then_for_slow_pollers(site):
@@ -87,8 +36,8 @@ def test_the_latch_waits_for_the_operator_and_then_for_slow_pollers(site):
     site.run(1000, [])
     assert site.reads("leak", "latched", "alarm_count") == (False, True, 1)
     assert site.alarms() == [("leak", "returned_unacknowledged")]
-    assert site.plant.acknowledge(1, "olga").state == "normal"
-    assert site.plant.acknowledge(1, "otto").acknowledged_by == "olga"
+    assert site.acknowledge(1, "olga").state == "normal"
+    assert site.acknowledge(1, "otto").acknowledged_by == "olga"
     site.restart()
     site.run(890, [])
     assert site.reads("latched", "alarm_count") == (True, 1)
@@ -99,14 +48,14 @@ def test_the_latch_waits_for_the_operator_and_then_for_slow_pollers(site):
 def test_a_restart_neither_loses_nor_doubles_a_standing_alarm(site):
     site.run(5, GAS)
     site.run(10, None)
-    site.plant.acknowledge(1, "olga")
+    site.acknowledge(1, "olga")
     site.restart()
     assert site.reads("leak", "fault") == (True, True)
     site.run(60, GAS)
     assert site.alarms() == [("leak", "acknowledged"), ("fault", "returned_unacknowledged")]
     site.run(31, [])
     assert site.alarms()[0] == ("leak", "normal")
-    assert [event.seq for event in site.plant.events_after(0, 100)] == [1, 2, 3, 4, 5]
+    assert [event.seq for event in site.desk.history.events_after(0, 100)] == [1, 2, 3, 4, 5]
 
 
 def test_a_removed_cameras_alarms_wait_for_the_operator(site):
@@ -118,21 +67,22 @@ def test_a_removed_cameras_alarms_wait_for_the_operator(site):
 
 def test_on_a_full_disk_alarms_go_out_with_a_fault_and_are_written_later(site):
     # SQLite gives the same error at this limit as on a full disk.
+    site.restart(alarms={"escalate_after_s": 9999})
     database = site.journal._database
     database.execute("PRAGMA max_page_count = 1")
     for _ in range(15):
         site.run(5, GAS)
         site.run(31, [])
-    fault = site.plant.alarms(1, None, None, "fault")[0]
+    fault = site.desk.history.alarms(AlarmFilter(kind="fault"))[0]
     assert (fault.camera, fault.reason, fault.standing) == (None, "journal", True)
     assert [kind for kind, _ in site.alarms()].count("leak") == 15
-    published = site.plant.events_after(0, 100)
+    published = site.desk.history.events_after(0, 100)
     assert [event.seq for event in published] == list(range(1, 32))
     database.execute("PRAGMA max_page_count = 100000")
     site.run(1, [])
     site.restart()
-    assert site.plant.events_after(0, 31) == published
-    assert not site.plant.alarm(fault.id).standing
+    assert site.desk.history.events_after(0, 31) == published
+    assert not site.desk.alarm(fault.id).standing
 
 
 def test_a_data_folder_serves_one_process(site):

@@ -17,6 +17,7 @@ from websockets.sync.client import connect
 
 ROOT = Path(__file__).parents[2]
 PLUMEWATCH = Path(sys.executable).with_name("plumewatch")
+PASSWORD = "correct horse battery"
 
 
 def plumewatch(*arguments, **options):
@@ -88,6 +89,9 @@ class Service:
     def new_token(self, name, role):
         return plumewatch("token", "create", name, "--role", role, "--config", self.config, check=True).stdout.strip()
 
+    def new_account(self, name, role, password=PASSWORD):
+        plumewatch("account", "create", name, "--role", role, "--config", self.config, input=password, check=True)
+
     def __enter__(self):
         with self.log.open("w") as log:
             self.process = subprocess.Popen([PLUMEWATCH, "serve", self.config], stdout=log, stderr=log)
@@ -103,6 +107,9 @@ class Service:
 
     def get(self, path, **query):
         return self.http.get(f"/api/v1/{path}", params=query).raise_for_status().json()
+
+    def post(self, path, **body):
+        return self.http.post(f"/api/v1/{path}", json=body).raise_for_status().json()
 
     def camera(self, name):
         return self.get(f"cameras/{name}")

@@ -23,6 +23,9 @@ class Bars(NamedTuple):
     def removed(self, picture: Image) -> Image:
         return picture[self.top : picture.shape[0] - self.top, self.side : picture.shape[1] - self.side]
 
+    def scaled(self, factor: float) -> "Bars":
+        return Bars(round(self.side * factor), round(self.top * factor))
+
     def in_picture(self, box: Box, size: tuple[int, int]) -> Box:
         """From fractions of the view to fractions of a whole picture of (width, height)."""
         x, y = self.side / size[0], self.top / size[1]

@@ -1,68 +1,160 @@
-"""An alarm's record, and the ISA-18.2 state that follows from it."""
+"""The ISA-18.2 state machine: an alarm, an action and a time give the alarm that follows."""
 
-from datetime import datetime
-from enum import StrEnum
-from typing import Literal, Self
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
 
-from pydantic import BaseModel, Field, computed_field
+from plumewatch.alarms.records import Alarm, EventType, Hold, Kind, Note, Outcome, Priority, Repair, State, Verdict
 
-from plumewatch.alarms.reasons import Reason
-from plumewatch.runtime.detections import Box
-
-
-class Kind(StrEnum):
-    LEAK = "leak"
-    FAULT = "fault"
+MOST_ENTRIES = 100
+# Time zones put a day's work up to a day either side of its date in UTC.
+_ZONE_SLACK = timedelta(days=1)
+_CLOCK_SET_BACK = timedelta(minutes=5)
 
 
-class State(StrEnum):
-    UNACKNOWLEDGED = "unacknowledged"
-    ACKNOWLEDGED = "acknowledged"
-    RETURNED_UNACKNOWLEDGED = "returned_unacknowledged"
-    NORMAL = "normal"
+class NotAllowedError(Exception):
+    """Its message is for the operator."""
 
 
-class Alarm(BaseModel, frozen=True):
-    id: int
-    kind: Kind
-    camera: str | None = Field(description="Null for a fault of the service itself.")
-    raised_at: datetime
-    cleared_at: datetime | None = None
-    acknowledged_at: datetime | None = None
-    acknowledged_by: str | None = None
-    box: Box | None = Field(None, description="A leak's x1, y1, x2, y2 when it was raised, in the camera's pixels.")
-    region: Box | None = Field(None, description="The same box as fractions of the picture.")
-    score: float | None = Field(None, description="A leak's mean score when it was raised.")
-    reason: Reason | None = Field(None, description="A fault's cause when it was raised.")
-
-    @computed_field  # type: ignore[prop-decorator]
-    @property
-    def state(self) -> State:
-        if self.standing:
-            return State.ACKNOWLEDGED if self.acknowledged_at else State.UNACKNOWLEDGED
-        return State.NORMAL if self.acknowledged_at else State.RETURNED_UNACKNOWLEDGED
-
-    @property
-    def standing(self) -> bool:
-        return self.cleared_at is None
-
-    @property
-    def normal_at(self) -> datetime | None:
-        return max(self.cleared_at, self.acknowledged_at) if self.cleared_at and self.acknowledged_at else None
-
-    def cleared(self, at: datetime) -> Self:
-        return self.model_copy(update={"cleared_at": at})
-
-    def acknowledged(self, at: datetime, by: str) -> Self:
-        return self.model_copy(update={"acknowledged_at": at, "acknowledged_by": by})
+@dataclass(frozen=True)
+class Clear:
+    latching: bool = False
 
 
-EventType = Literal["raised", "cleared", "acknowledged"]
+@dataclass(frozen=True)
+class Acknowledge:
+    by: str
 
 
-class Event(BaseModel, frozen=True):
-    """A change to an alarm, with the alarm as it then stood."""
+@dataclass(frozen=True)
+class Reset:
+    by: str
 
-    type: EventType
-    seq: int
-    alarm: Alarm
+
+@dataclass(frozen=True)
+class Escalate:
+    pass
+
+
+@dataclass(frozen=True)
+class Release:
+    pass
+
+
+@dataclass(frozen=True)
+class Judge:
+    verdict: Verdict
+    equipment: str | None = None
+
+
+Action = Clear | Acknowledge | Reset | Escalate | Hold | Release | Judge | Note | Repair
+
+EVENT_TYPES: dict[type, EventType] = {
+    Clear: "cleared",
+    Acknowledge: "acknowledged",
+    Reset: "reset",
+    Escalate: "escalated",
+    Hold: "held",
+    Release: "released",
+    Judge: "judged",
+    Note: "noted",
+    Repair: "repaired",
+}
+
+
+def step(alarm: Alarm, action: Action, at: datetime) -> Alarm:
+    """An action that has nothing to do gives an equal alarm. One that makes no sense raises `NotAllowedError`."""
+    alarm = _applied(alarm, action, at)
+    return _with(alarm, settled_at=at) if alarm.state is State.NORMAL and not alarm.settled_at else alarm
+
+
+def due(alarm: Alarm, at: datetime, escalate_after_s: float) -> Action | None:
+    """What the passing of time calls for."""
+    if alarm.hold:
+        return Release() if has_expired(alarm.hold, at) else None
+    overdue = (at - alarm.annunciated_at).total_seconds() >= escalate_after_s
+    return Escalate() if overdue and _can_escalate(alarm) else None
+
+
+def has_expired(hold: Hold, at: datetime) -> bool:
+    """A clock that is set back ends a timed hold, which could otherwise last for years."""
+    return hold.until is not None and not hold.at - _CLOCK_SET_BACK <= at < hold.until
+
+
+def _applied(alarm: Alarm, action: Action, at: datetime) -> Alarm:
+    match action:
+        case Clear(latching) if alarm.standing:
+            cleared = _with(alarm, cleared_at=at, needs_reset=latching and not _raised_under_hold(alarm))
+            # The alarm that was shelved stays on the shelf, to take in its repeats.
+            return _released(cleared, at) if alarm.hold and alarm.hold.alarm != alarm.id else cleared
+        case Acknowledge(by):
+            return _acknowledged(alarm, by, at)
+        case Reset(by):
+            _require(not alarm.standing, "Its cause is still present, so it cannot be reset.")
+            return _with(_acknowledged(alarm, by, at), needs_reset=False) if alarm.needs_reset else alarm
+        case Escalate() if _can_escalate(alarm):
+            higher = list(Priority)[min(list(Priority).index(alarm.priority) + 1, len(Priority) - 1)]
+            return _with(alarm, escalated_at=at, priority=higher)
+        case Hold():
+            return _held(alarm, action)
+        case Release():
+            return _released(alarm, at)
+        case Judge(verdict, equipment):
+            _require(alarm.kind is Kind.LEAK, "Only a leak alarm takes a verdict.")
+            confirmed = verdict.outcome is Outcome.CONFIRMED_LEAK
+            _require(confirmed or not alarm.repairs, "It has repair records, so it stays a confirmed leak.")
+            return _with(_acknowledged(alarm, verdict.by, at), verdict=verdict, equipment=equipment or alarm.equipment)
+        case Note():
+            _require(len(alarm.notes) < MOST_ENTRIES, f"An alarm takes at most {MOST_ENTRIES} notes.")
+            return _with(alarm, notes=(*alarm.notes, action))
+        case Repair():
+            _require(alarm.outcome is Outcome.CONFIRMED_LEAK, "Only a confirmed leak takes repair records.")
+            _require(len(alarm.repairs) < MOST_ENTRIES, f"A leak takes at most {MOST_ENTRIES} repair records.")
+            in_range = (alarm.raised_at - _ZONE_SLACK).date() <= action.on <= (at + _ZONE_SLACK).date()
+            _require(in_range, "The date must be between the alarm's and today's.")
+            return _with(alarm, repairs=(*alarm.repairs, action))
+    return alarm
+
+
+def _acknowledged(alarm: Alarm, by: str, at: datetime) -> Alarm:
+    if alarm.acknowledged_at:
+        return alarm
+    return _with(alarm, acknowledged_at=at, acknowledged_by=by, answered_at=alarm.answered_at or at)
+
+
+def _held(alarm: Alarm, hold: Hold) -> Alarm:
+    if hold.mode is not State.SHELVED:
+        return _with(alarm, hold=hold) if alarm.standing else alarm
+    _require(alarm.state is not State.NORMAL, "It is back to normal, so there is nothing to shelve.")
+    _require(not alarm.hold or alarm.state is State.SHELVED, f"It is {alarm.state.replace('_', ' ')} already.")
+    return _with(alarm, hold=hold, answered_at=alarm.answered_at or hold.at)
+
+
+def _released(alarm: Alarm, at: datetime) -> Alarm:
+    """A cause that is still present sounds again. One that has gone does only if it was sounding when it was held."""
+    if not (hold := alarm.hold):
+        return alarm
+    free = _with(alarm, hold=None)
+    if alarm.standing:
+        return _with(free, acknowledged_at=None, acknowledged_by=None, escalated_at=None, annunciated_at=at)
+    if hold.mode is not State.SHELVED and not _raised_under_hold(alarm):
+        return free
+    return _with(free, acknowledged_at=alarm.acknowledged_at or at, acknowledged_by=alarm.acknowledged_by or hold.by)
+
+
+def _raised_under_hold(alarm: Alarm) -> bool:
+    return alarm.hold is not None and alarm.hold.at <= alarm.raised_at
+
+
+def _can_escalate(alarm: Alarm) -> bool:
+    """A leak matters even after it has gone. A fault does not."""
+    return alarm.waiting and not alarm.escalated_at and (alarm.standing or alarm.kind is Kind.LEAK)
+
+
+def _require(condition: bool, otherwise: str) -> None:
+    if not condition:
+        raise NotAllowedError(otherwise)
+
+
+def _with(alarm: Alarm, **changes: Any) -> Alarm:
+    return alarm.model_copy(update=changes)

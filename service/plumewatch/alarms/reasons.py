@@ -13,6 +13,7 @@ class Reason(StrEnum):
     OK = "ok"
     RECOVERING = "recovering"
     SLOW = "slow"
+    OUT_OF_SERVICE = "out_of_service"
     CONNECTING = "connecting"
     NO_KEY_FRAME = "no_key_frame"
     STARTING = "starting"
@@ -29,22 +30,25 @@ class Reason(StrEnum):
     CUT_OFF = "cut_off"
     TOO_SHORT = "too_short"
     JOURNAL = "journal"
+    EVIDENCE = "evidence"
 
     @property
     def quality(self) -> Quality:
         if self is Reason.OK:
             return Quality.GOOD
-        return Quality.UNCERTAIN if self in (Reason.RECOVERING, Reason.SLOW) else Quality.BAD
+        return Quality.UNCERTAIN if self in _UNCERTAIN else Quality.BAD
 
     @property
     def detail(self) -> str:
         return _DETAILS[self]
 
 
+_UNCERTAIN = {Reason.RECOVERING, Reason.SLOW, Reason.OUT_OF_SERVICE}
 _DETAILS = {
     Reason.OK: "Watching.",
     Reason.RECOVERING: "Judged again. The fault clears if this lasts.",
     Reason.SLOW: "Judged less than once a second. The camera is slow, or the machine is overloaded.",
+    Reason.OUT_OF_SERVICE: "Still judged, but out of service, so its alarms do not sound.",
     Reason.CONNECTING: "Waiting for the first picture.",
     Reason.NO_KEY_FRAME: "Waiting for the first key frame. Set the camera to send one at least every 4 s.",
     Reason.STARTING: "Too few unbroken frames for a clip so far.",
@@ -61,4 +65,5 @@ _DETAILS = {
     Reason.CUT_OFF: "The file ends before its stated length. Copy it again.",
     Reason.TOO_SHORT: "Too little could be judged to raise an alarm. That takes 6 s, or 15 s at 1 frame a second.",
     Reason.JOURNAL: "The journal cannot be written, so new alarms would not survive a restart. Free some disk space.",
+    Reason.EVIDENCE: "Evidence cannot be written, or is over its limit. Free some disk space, or raise the limit.",
 }

@@ -8,7 +8,7 @@ from typing import Annotated, cast
 
 import typer
 
-from plumewatch.cli import adapt, evaluate, export, scan, service, simulate, tokens, train
+from plumewatch.cli import access, adapt, evaluate, export, scan, service, simulate, train
 from plumewatch.runtime.errors import UserError
 
 # Plain tracebacks never show local variables, which can hold a camera's password.
@@ -17,7 +17,8 @@ _FOR_PLANTS = service.demo, service.serve, service.check, scan.scan, simulate.si
 for command in (*_FOR_PLANTS, evaluate.evaluate, adapt.adapt, train.train, export.export, export.bench):
     app.command()(command)
 app.command("import")(export.import_checkpoint)
-app.add_typer(tokens.app, name="token")
+app.add_typer(access.accounts, name="account")
+app.add_typer(access.tokens, name="token")
 
 
 def _print_version(asked: bool) -> None:

@@ -24,16 +24,16 @@ def _log_to_stderr() -> None:
 
 def serve(config_path: ConfigArgument) -> None:
     """Watch the cameras of a config file, and serve their alarms."""
-    from plumewatch.service.access import Access
     from plumewatch.service.config_file import load_config
+    from plumewatch.service.storage.access import Access
     from plumewatch.service.web import server
 
     def started(address: str, access: Access) -> None:
         print(f"Watching {len(config.cameras)} camera(s) with {backend.name}. Listening on {address}", flush=True)
         if backend.manifest.is_heavy and backend.name == "onnx-cpu":
             print("A paper model needs a GPU to keep up. Run `plumewatch check` to time it.", flush=True)
-        if not access.token_holders():
-            print(f"To get in, run: plumewatch token create NAME --role operator --config {config_path}", flush=True)
+        if not access.holders("account") + access.holders("token"):
+            print(f"To get in, run: plumewatch account create NAME --role admin --config {config_path}", flush=True)
 
     config = load_config(config_path)
     _log_to_stderr()
@@ -72,16 +72,18 @@ def demo(
     port: Annotated[int, typer.Option(min=0, max=65535, help="The web server's port. 0 takes any free one.")] = 0,
 ) -> None:
     """Run the whole service on simulated RTSP cameras, one of which starts to leak."""
-    from plumewatch.service.access import Access, Role, User
     from plumewatch.service.config import Config
     from plumewatch.service.demo.rtsp_server import rtsp_server
+    from plumewatch.service.storage.access import Access
+    from plumewatch.service.storage.audit import SERVICE
+    from plumewatch.service.users import Role, User
     from plumewatch.service.web import server
     from plumewatch.simulator.video import Scenario, SimulatedCamera
 
     def started(address: str, access: Access) -> None:
-        user = User("demo", Role.OPERATOR)
+        user = User("demo", Role.ADMIN)
         print(f"Open this one-time address in a browser:\n\n    {address}/signin?code={access.create_link(user)}\n")
-        print(f"Token for the API and /metrics: {access.create_token(user)}")
+        print(f"Token for the API and /metrics: {access.create_token(user, SERVICE)}")
         print(f"{_DEMO_LEAKING} starts to leak in {_DEMO_LEAK_S} s. Press Ctrl+C to stop.", flush=True)
 
     backend = load_backend(None, "onnx-cpu")

@@ -2,6 +2,7 @@
 
 import os
 import re
+import ssl
 from pathlib import Path
 from typing import Annotated, Literal, Self
 from urllib.parse import quote, urlsplit
@@ -18,6 +19,7 @@ from pydantic import (
     model_validator,
 )
 
+from plumewatch.alarms.records import Priority
 from plumewatch.alarms.tracking import TrackingRules
 from plumewatch.runtime.choices import BackendName, Precision, Sensitivity
 
@@ -51,6 +53,7 @@ class CameraConfig(_Section):
     sensitivity: Annotated[Sensitivity, _ANY_CASE] = Field(
         default="normal", description="Higher finds fainter leaks, and raises more false alarms."
     )
+    priority: Annotated[Priority, _ANY_CASE] = Field(default=Priority.HIGH, description="That of its leak alarms.")
     _source: Path | SecretStr = PrivateAttr()
 
     @property
@@ -121,14 +124,43 @@ class AlarmConfig(_Section):
     off_delay_s: float = Field(default=TrackingRules.off_delay_s, ge=1, le=3600, description="No gas before it clears.")
     fault_delay_s: float = Field(default=6, ge=1, le=300, description="Time unjudged before a fault alarm.")
     latch_s: float = Field(default=900, ge=0, le=86400, description="How long `latched` outlasts a settled leak alarm.")
+    escalate_after_s: float = Field(default=300, ge=1, le=86400, description="Time unacknowledged before escalation.")
+    longest_shelf_s: float = Field(default=43200, ge=1, le=604800, description="The longest shelving or suppression.")
+    latching: bool = Field(default=False, description="Whether a leak alarm stays until an operator resets it.")
 
     def tracking(self, threshold: float) -> TrackingRules:
         return TrackingRules(threshold, self.on_delay_s, self.off_delay_s)
 
 
+class EvidenceConfig(_Section):
+    keep_days: float = Field(default=90, gt=0, le=36500, description="How long evidence is kept.")
+    most_gb: float = Field(default=10, gt=0, le=1e6, description="The disk space that evidence may take.")
+
+
+class RepairConfig(_Section):
+    first_attempt_days: float = Field(default=5, gt=0, le=3650, description="From an alarm to a first repair attempt.")
+    repair_days: float = Field(default=30, gt=0, le=3650, description="From an alarm to its repair.")
+
+
+class TlsConfig(_Section):
+    certificate: ConfigPath = Field(description="A PEM file with the certificate, and then any intermediate ones.")
+    key: ConfigPath = Field(description="A PEM file with its private key, not encrypted.")
+
+    @model_validator(mode="after")
+    def _can_be_loaded(self) -> Self:
+        try:
+            # The empty password keeps OpenSSL from asking for one on the terminal.
+            ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(self.certificate, self.key, "")
+        except ssl.SSLError:
+            raise ValueError("needs a PEM certificate and its own PEM key, not encrypted. Check both files") from None
+        except OSError as error:
+            raise ValueError(f"`certificate` or `key` cannot be read: {error.strerror}") from None
+        return self
+
+
 class SiteConfig(_Section):
     listen: str = Field(default="127.0.0.1:8080", description="Address and port of the web server.")
-    data_dir: ConfigPath = Field(default=Path("data"), description="Folder of the journal and the tokens.")
+    data_dir: ConfigPath = Field(default=Path("data"), description="Folder of the journal, evidence and accounts.")
     model: ConfigPath | None = Field(default=None, description="A model folder, in place of the bundled model.")
     backend: Annotated[BackendName, _ANY_CASE] = Field(
         default="auto", description="What runs the model. `auto` takes the fastest that works."
@@ -136,7 +168,9 @@ class SiteConfig(_Section):
     precision: Annotated[Precision, _ANY_CASE] = Field(
         default="fp16", description="`fp16` or `fp32`, on a GPU. A CPU always uses fp32."
     )
-    alarms: AlarmConfig = Field(default=AlarmConfig(), description="Delays, in seconds.")
+    alarms: AlarmConfig = Field(default=AlarmConfig(), description="Delays, in seconds, and latching.")
+    evidence: EvidenceConfig = Field(default=EvidenceConfig(), description="How much evidence is kept.")
+    repairs: RepairConfig = Field(default=RepairConfig(), description="When a confirmed leak's repairs are due.")
 
     @field_validator("data_dir")
     @classmethod
@@ -155,6 +189,7 @@ class SiteConfig(_Section):
 
 
 class Config(SiteConfig):
+    tls: TlsConfig | None = Field(default=None, description="Serve HTTPS with this certificate.")
     cameras: list[CameraConfig] = Field(min_length=1, max_length=MOST_CAMERAS, description="The cameras to watch.")
 
     @field_validator("cameras")

@@ -3,7 +3,7 @@
 import difflib
 import re
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
@@ -13,12 +13,11 @@ from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.reader import ReaderError
 
 from plumewatch.runtime.errors import UserError
-from plumewatch.service.config import AlarmConfig, CameraConfig, Config, SiteConfig
+from plumewatch.service.config import Config, SiteConfig
 
 _MOST_BYTES = 1_000_000
 _MOST_VALUES = 50_000
 _DEEPEST = 8
-_SECTIONS: dict[object, type[BaseModel]] = {"alarms": AlarmConfig, "cameras": CameraConfig}
 
 Model = TypeVar("Model", bound=BaseModel)
 Place = tuple[str | int, ...]
@@ -29,10 +28,11 @@ def load_config(path: Path) -> Config:
 
 
 def load_data_dir(path: Path) -> Path:
-    """Passes over the cameras, whose passwords may be in the service's environment alone."""
+    """Passes over the cameras and the like, whose secrets may be open to the service alone."""
     document = _Document(path)
     if isinstance(document.values, dict):
-        document.values.pop("cameras", None)
+        for name in Config.model_fields.keys() - SiteConfig.model_fields.keys():
+            document.values.pop(name, None)
     return document.validated(SiteConfig).data_dir
 
 
@@ -113,11 +113,21 @@ class _Document:
         return values
 
 
+def _section_at(place: Place) -> type[BaseModel]:
+    section: Any = Config
+    for key in (key for key in place if isinstance(key, str)):
+        section = section.model_fields[key].annotation
+        while inner := get_args(section):
+            section = inner[0]
+    assert issubclass(section, BaseModel)
+    return section  # type: ignore[no-any-return]
+
+
 def _explained(error: ErrorDetails) -> str:
     place = error["loc"]
     match error["type"]:
         case "extra_forbidden":
-            known = list((_SECTIONS[place[0]] if len(place) > 1 else Config).model_fields)
+            known = list(_section_at(place[:-1]).model_fields)
             nearest = difflib.get_close_matches(str(place[-1]).lower(), known, 1)
             return f"is not a setting. Write `{nearest[0]}`" if nearest else f"is not a setting. Use {', '.join(known)}"
         case "missing":
@@ -125,7 +135,9 @@ def _explained(error: ErrorDetails) -> str:
         case "model_type":
             return "must be lines of `key: value`, with a space after each colon"
         case "float_parsing":
-            return "must be a number of seconds with no unit, such as 5 or 2.5"
+            return "must be a number with no unit, such as 5 or 2.5"
+        case "bool_parsing":
+            return "must be true or false"
         case "list_type":
             return "must be a list. Start each camera with a dash, as in `- name: north-flange`"
     return error["msg"].removeprefix("Value error, ").replace("Input should", "must").replace("List should", "must")

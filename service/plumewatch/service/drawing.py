@@ -1,4 +1,4 @@
-"""Draws results on a picture, for the live page and annotated video."""
+"""Draws results on a picture, for the console, evidence and annotated video."""
 
 from collections.abc import Iterable
 
@@ -6,9 +6,20 @@ import cv2
 import numpy as np
 
 from plumewatch.runtime.detections import Box, Detection, in_pixels
-from plumewatch.runtime.images import Image
+from plumewatch.runtime.images import Image, resized
 
 _AMBER, _RED, _WHITE, _BLACK = (0, 190, 255), (40, 40, 230), (255, 255, 255), (0, 0, 0)
+
+
+def no_wider_than(grey: Image, width: int) -> Image:
+    """In 8 bits."""
+    if grey.shape[1] > width:
+        grey = resized(grey, width, width * grey.shape[0] // grey.shape[1])
+    return grey if grey.dtype == np.uint8 else grey.clip(0, 255).round().astype(np.uint8)
+
+
+def as_jpeg(picture: Image) -> bytes:
+    return cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 88])[1].tobytes()
 
 
 def annotated(grey: Image, detections: Iterable[Detection], alarms: Iterable[Box] = (), caption: str = "") -> Image:

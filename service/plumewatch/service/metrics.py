@@ -2,14 +2,15 @@
 
 import math
 from collections import Counter as Tally
+from collections import defaultdict
 from collections.abc import Iterator
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, disable_created_metrics
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, InfoMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from plumewatch.alarms.lifecycle import Kind
 from plumewatch.alarms.reasons import Quality
+from plumewatch.alarms.records import Kind
 from plumewatch.service.plant import Plant
 
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.2, 0.3, 0.5, 1, 2, 5, 10, 30)
@@ -43,6 +44,14 @@ class Metrics:
         self.inference = histogram("inference_seconds", "Detector time for each batch.", _SECONDS)
         self.latency = histogram("result_latency_seconds", "From a clip's newest frame to its result.", _SECONDS)
 
+    def by_camera(self) -> dict[str, dict[str, float]]:
+        counts: dict[str, dict[str, float]] = defaultdict(dict)
+        for counter in (self.frames, self.clips_judged, self.clips_dropped, self.disconnects):
+            for family in counter.collect():
+                for sample in family.samples:
+                    counts[sample.labels["camera"]][family.name.removeprefix("plumewatch_")] = sample.value
+        return counts
+
 
 class _PlantCollector(Collector):
     def __init__(self, plant: Plant) -> None:
@@ -51,6 +60,7 @@ class _PlantCollector(Collector):
     def collect(self) -> Iterator[Metric]:
         status, cameras, alarms = self._plant.overview()
         standing = Tally((alarm.camera, alarm.kind) for alarm in alarms if alarm.standing)
+        on_hold = Tally(alarm.camera for alarm in alarms if alarm.hold)
 
         def gauge(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:
             return GaugeMetricFamily(f"plumewatch_{name}", meaning, labels=["camera", *labels])
@@ -61,18 +71,20 @@ class _PlantCollector(Collector):
         age = gauge("camera_data_age_seconds", "Age of the newest judged frame.")
         active = gauge("alarms_active", "Standing alarms. Those of the service itself have an empty camera.", "kind")
         waiting = gauge("alarms_unacknowledged", "Alarms that wait for an operator.")
+        held = gauge("alarms_held", "Alarms that are shelved, suppressed or out of service.")
         raised = CounterMetricFamily("plumewatch_alarms_raised", "Alarms ever raised.", labels=["camera", "kind"])
         for camera in cameras:
             leak.add_metric([camera.name], _LEAK_NUMBERS[camera.leak])
             latched.add_metric([camera.name], camera.latched)
             age.add_metric([camera.name], math.inf if camera.data_age_s is None else camera.data_age_s)
             waiting.add_metric([camera.name], camera.unacknowledged)
+            held.add_metric([camera.name], on_hold[camera.name])
             for level in Quality:
                 quality.add_metric([camera.name, level], camera.quality is level)
             for kind, count in ((Kind.LEAK, camera.alarm_count), (Kind.FAULT, camera.fault_count)):
                 active.add_metric([camera.name, kind], standing[camera.name, kind])
                 raised.add_metric([camera.name, kind], count)
         active.add_metric(["", Kind.FAULT], standing[None, Kind.FAULT])
-        yield from (leak, latched, quality, age, active, waiting, raised)
+        yield from (leak, latched, quality, age, active, waiting, held, raised)
         yield InfoMetricFamily("plumewatch_backend", "What runs the model.", {"backend": status.backend})
         yield CounterMetricFamily("plumewatch_heartbeat", "Seconds that the alarm logic has run.", status.heartbeat)

@@ -1,71 +1,66 @@
-"""The service's threads: a reader for each camera, the detector, and the clock of the alarm logic."""
+"""The service's threads: a reader for each camera, the detector, the clock of the alarm logic, and the writers."""
 
 import logging
 import threading
 import time
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from contextlib import ExitStack, closing
 from functools import partial
 from typing import Self
 
 from plumewatch.alarms.reasons import Reason
+from plumewatch.alarms.records import Event
 from plumewatch.runtime.backend import Backend
 from plumewatch.runtime.errors import UserError
-from plumewatch.runtime.images import Image
 from plumewatch.service.batcher import Batcher, Job
 from plumewatch.service.config import Config
-from plumewatch.service.ingest.clips import Clip, judged
+from plumewatch.service.desk import AlarmDesk
+from plumewatch.service.evidence.recorder import EvidenceRecorder
+from plumewatch.service.evidence.store import EvidenceStore
+from plumewatch.service.feed import Feed
+from plumewatch.service.ingest.clips import judged
 from plumewatch.service.ingest.reader import watch_camera
-from plumewatch.service.journal import Journal
 from plumewatch.service.metrics import Metrics
 from plumewatch.service.plant import Plant
+from plumewatch.service.settings import audit_changes, camera_settings, software
+from plumewatch.service.storage.audit import CONFIG_FILE, SERVICE, AuditEntry
+from plumewatch.service.storage.journal import Journal
+from plumewatch.service.storage.trends import Trends
 
 log = logging.getLogger(__name__)
 
 _TICK_S = 0.1
 _STUCK_S = 5.0
-_STOP_S = 2.0
-
-
-@dataclass
-class _Feed:
-    """Joins one camera's reader to the rest."""
-
-    name: str
-    plant: Plant
-    batcher: Batcher
-    metrics: Metrics
-    picture: Image | None = None
-
-    def frame(self, picture: Image | None) -> None:
-        self.metrics.frames.labels(self.name).inc()
-        if picture is not None:
-            self.picture = picture
-
-    def trouble(self, reason: Reason | None) -> None:
-        self.plant.set_trouble(self.name, reason)
-
-    def clip(self, clip: Clip, captured_s: float) -> None:
-        if self.batcher.put(Job(self.name, clip, captured_s)):
-            self.metrics.clips_dropped.labels(self.name).inc()
-
-    def disconnected(self) -> None:
-        self.metrics.disconnects.labels(self.name).inc()
+_STOP_S, _FINISH_EVIDENCE_S = 2.0, 8.0
+_SAVE_TRENDS_S = 30.0
 
 
 class Pipeline:
     """Runs while it is entered."""
 
     def __init__(self, config: Config, backend: Backend) -> None:
-        self._journal = Journal(config.data_dir)
-        self.plant = Plant(config, backend, self._journal)
+        with ExitStack() as resources:
+            self.desk = AlarmDesk(resources.enter_context(closing(Journal(config.data_dir))), config.alarms)
+            self.trends = resources.enter_context(closing(Trends(config.data_dir)))
+            self._close = resources.pop_all().close
+        self.config, self.software, self.started_at = config, software(backend), self.desk.now()
+        self.desk.audit(AuditEntry(who=SERVICE, action="started"))
+        audit_changes(self.desk, config, self.software, CONFIG_FILE)
+        self.plant = Plant(config, backend, self.desk)
+        self.evidence = EvidenceRecorder(EvidenceStore(config.data_dir / "evidence"), self.desk, config.evidence)
         self.metrics = Metrics(self.plant)
         self._backend, self._batcher, self._stop = backend, Batcher(), threading.Event()
-        self.feeds = {c.name: _Feed(c.name, self.plant, self._batcher, self.metrics) for c in config.cameras}
+        self.feeds = {c.name: Feed(c.name, self.plant, self._batcher, self.metrics) for c in config.cameras}
         self._detector_errors: deque[str] = deque(maxlen=1000)
         self._detector_free_s = time.monotonic()
-        work: dict[str, Callable[[], None]] = {"detector": self._judge_clips, "alarm clock": self._keep_time}
+        self.desk.listeners.append(self._record_evidence)
+        work: dict[str, Callable[[], None]] = {
+            "evidence": partial(self.evidence.run, self._stop),
+            "trends": self._save_trends,
+            "detector": self._judge_clips,
+            "alarm clock": self._keep_time,
+        }
         for camera in config.cameras:
             read = partial(watch_camera, camera.source, backend.manifest, self.feeds[camera.name], self._stop)
             work[f"camera {camera.name}"] = read
@@ -81,8 +76,9 @@ class Pipeline:
         self._stop.set()
         deadline_s = time.monotonic() + _STOP_S
         for thread in self._threads:
-            thread.join(max(0, deadline_s - time.monotonic()))
-        self._journal.close()
+            thread.join(_FINISH_EVIDENCE_S if thread.name == "evidence" else max(0, deadline_s - time.monotonic()))
+        self.desk.audit(AuditEntry(who=SERVICE, action="stopped"))
+        self._close()
 
     @property
     def ready(self) -> bool:
@@ -92,7 +88,23 @@ class Pipeline:
 
     def _keep_time(self) -> None:
         while not self._stop.wait(_TICK_S):
-            self.plant.tick()
+            self.plant.tick([Reason.EVIDENCE] * self.evidence.troubled)
+
+    def _save_trends(self) -> None:
+        while True:
+            stopped = self._stop.wait(_SAVE_TRENDS_S)
+            self.trends.save(time.time())
+            if stopped:
+                return
+
+    def _record_evidence(self, events: list[Event]) -> None:
+        for alarm in (event.alarm for event in events if event.type == "raised" and event.alarm.camera in self.feeds):
+            camera = next(camera for camera in self.config.cameras if camera.name == alarm.camera)
+            threshold = self.plant.threshold(camera.name)
+            settings = (
+                self.software | camera_settings(camera) | self.config.alarms.model_dump() | {"threshold": threshold}
+            )
+            self.evidence.record(alarm, self.feeds[camera.name].tape, settings)
 
     def _judge_clips(self) -> None:
         while not self._stop.is_set():
@@ -120,5 +132,6 @@ class Pipeline:
         self.metrics.batch_size.observe(len(jobs))
         for job, detections in zip(jobs, results, strict=True):
             self.plant.judged(job, detections)
+            self.trends.note(job.camera, detections[0].score if detections else 0, time.time())
             self.metrics.clips_judged.labels(job.camera).inc()
             self.metrics.latency.observe(time.monotonic() - job.captured_s)

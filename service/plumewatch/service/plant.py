@@ -1,27 +1,23 @@
-"""The state of the plant: turns results and camera trouble into journalled alarms, and shows them."""
+"""The state of the cameras: turns their results and their trouble into alarms, and shows them."""
 
-import logging
 import math
-import threading
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
-from typing import Any
 
-from plumewatch.alarms.lifecycle import Alarm, Event, EventType, Kind
 from plumewatch.alarms.reasons import Quality, Reason
+from plumewatch.alarms.records import Alarm, Event, Kind, Priority, State
 from plumewatch.alarms.sight import Sight
 from plumewatch.alarms.tracking import LeakTracker, Track
 from plumewatch.runtime.backend import Backend
 from plumewatch.runtime.detections import Box, Detection, in_pixels
 from plumewatch.service.batcher import Job
 from plumewatch.service.config import CameraConfig, Config
-from plumewatch.service.journal import Journal
+from plumewatch.service.desk import AlarmDesk
 from plumewatch.service.views import CameraView, PlantView, leak_reading
 
-log = logging.getLogger(__name__)
+_SERVICE_FAULTS = Reason.JOURNAL, Reason.EVIDENCE
 
 
 @dataclass
@@ -36,25 +32,23 @@ class _Camera:
 
 
 class Plant:
-    """Safe to call from any thread. A change is in the journal before its lock is released, so before it is seen."""
+    """Safe to call from any thread. It shares the desk's lock."""
 
     def __init__(
-        self, config: Config, backend: Backend, journal: Journal, clock: Callable[[], float] = time.monotonic
+        self, config: Config, backend: Backend, desk: AlarmDesk, clock: Callable[[], float] = time.monotonic
     ) -> None:
-        self._settings, self._journal, self._clock = config.alarms, journal, clock
+        self._settings, self._desk, self._clock = config.alarms, desk, clock
         self._manifest, self._backend_name = backend.manifest, backend.name
-        self._lock = threading.RLock()
         self._started_s = self._ticked_s = clock()
-        self._open = journal.open_alarms()
-        self._counts = Counter(journal.counts())
-        standing = [alarm for alarm in self._open.values() if alarm.standing]
-        self._fault_ids = {alarm.camera: alarm.id for alarm in standing if alarm.kind is Kind.FAULT}
+        standing = [alarm for alarm in desk.open.values() if alarm.standing]
+        self._fault_ids = {_fault_key(a.camera, a.reason): a.id for a in standing if a.kind is Kind.FAULT}
         self._cameras = {camera.name: self._restored(camera, standing) for camera in config.cameras}
+        desk.listeners.append(self._latch)
         for alarm in standing:
             # Nothing could ever clear the alarm of a camera that has left the config.
             if alarm.camera is not None and alarm.camera not in self._cameras:
-                self._fault_ids.pop(alarm.camera, None)
-                self._clear(alarm.id)
+                self._fault_ids.pop(_fault_key(alarm.camera, None), None)
+                desk.clear(alarm.id)
 
     def _restored(self, config: CameraConfig, standing: list[Alarm]) -> _Camera:
         leak_ids = {
@@ -62,12 +56,12 @@ class Plant:
             for alarm in standing
             if alarm.camera == config.name and alarm.region
         }
-        sight = Sight(self._settings.fault_delay_s, self._clock(), faulted=config.name in self._fault_ids)
+        faulted = _fault_key(config.name, None) in self._fault_ids
+        sight = Sight(self._settings.fault_delay_s, self._clock(), faulted)
         rules = self._settings.tracking(self._manifest.threshold_at(config.sensitivity))
         camera = _Camera(config, sight, LeakTracker(rules, leak_ids), leak_ids)
-        settled = self._journal.last_settled_leak(config.name)
-        if settled and settled.normal_at:
-            since_s = max(0, (datetime.now(UTC) - settled.normal_at).total_seconds())
+        if settled_s := self._desk.history.leak_settled_s(config.name):
+            since_s = max(0, self._desk.now().timestamp() - settled_s)
             camera.latched_until_s = self._clock() + self._settings.latch_s - since_s
         return camera
 
@@ -76,85 +70,70 @@ class Plant:
         self._cameras[name].sight.trouble = reason
 
     def judged(self, job: Job, detections: list[Detection]) -> None:
-        with self._lock:
+        with self._desk.changing():
             camera = self._cameras[job.camera]
             raised, cleared = camera.tracker.update(job.clip.time_s, job.clip.span_s, detections, job.clip.look)
             for track in raised:
-                box, score = in_pixels(track.box, job.clip.size), round(track.score, 3)
-                camera.leak_ids[track] = self._raise(Kind.LEAK, job.camera, box=box, region=track.box, score=score)
+                facts = {
+                    "box": in_pixels(track.box, job.clip.size),
+                    "region": track.box,
+                    "score": round(track.score, 3),
+                }
+                camera.leak_ids[track] = self._desk.raise_alarm(Kind.LEAK, job.camera, camera.config.priority, **facts)
             for track in cleared:
-                self._clear(camera.leak_ids.pop(track))
+                self._desk.clear(camera.leak_ids.pop(track))
             camera.sight.judged(self._clock())
-            camera.captured_s = job.captured_s
-            camera.detections = [found for found in detections if found.score >= camera.tracker.threshold]
+            camera.captured_s, camera.detections = job.captured_s, detections
 
     def lost(self, job: Job) -> None:
         """The detector failed on this clip."""
-        with self._lock:
+        with self._desk.lock:
             self._cameras[job.camera].sight.lost()
 
-    def tick(self) -> None:
-        """Raise and clear faults. Call it several times a second."""
-        with self._lock:
+    def tick(self, own_trouble: Collection[Reason] = ()) -> None:
+        """Raise and clear faults, of the cameras and of the service. Call it several times a second."""
+        with self._desk.changing():
             now_s = self._ticked_s = self._clock()
             for name, camera in self._cameras.items():
                 camera.sight.advance(now_s)
-                self._set_fault(name, camera.sight.reason(now_s) if camera.sight.faulted else None)
-            self._set_fault(None, None if self._journal.flush() else Reason.JOURNAL)
+                self._set_fault(name, camera.sight.reason(now_s), camera.sight.faulted)
+            own_trouble = {*own_trouble, *[Reason.JOURNAL] * bool(self._desk.journal.is_behind)}
+            for reason in _SERVICE_FAULTS:
+                self._set_fault(None, reason, reason in own_trouble)
+            self._desk.tick()
 
-    def acknowledge(self, alarm_id: int, by: str) -> Alarm | None:
-        """Acknowledging twice changes nothing. None means that there is no such alarm."""
-        with self._lock:
-            alarm = self._open.get(alarm_id)
-            if alarm and not alarm.acknowledged_at:
-                self._record("acknowledged", alarm.acknowledged(datetime.now(UTC), by))
-            return self._journal.alarm(alarm_id)
+    def _set_fault(self, camera: str | None, reason: Reason, present: bool) -> None:
+        key = _fault_key(camera, reason)
+        if present and key not in self._fault_ids:
+            self._fault_ids[key] = self._desk.raise_alarm(Kind.FAULT, camera, Priority.MEDIUM, reason=reason)
+        elif not present and key in self._fault_ids:
+            self._desk.clear(self._fault_ids.pop(key))
 
-    def _set_fault(self, camera: str | None, reason: Reason | None) -> None:
-        if reason and camera not in self._fault_ids:
-            self._fault_ids[camera] = self._raise(Kind.FAULT, camera, reason=reason)
-        elif not reason and camera in self._fault_ids:
-            self._clear(self._fault_ids.pop(camera))
-
-    def _raise(self, kind: Kind, camera: str | None, **facts: Any) -> int:
-        alarm = Alarm(
-            id=self._journal.last_alarm_id + 1, kind=kind, camera=camera, raised_at=datetime.now(UTC), **facts
-        )
-        self._counts[camera, kind] += 1
-        self._record("raised", alarm)
-        return alarm.id
-
-    def _clear(self, alarm_id: int) -> None:
-        self._record("cleared", self._open[alarm_id].cleared(datetime.now(UTC)))
-
-    def _record(self, change: EventType, alarm: Alarm) -> None:
-        self._journal.record(change, alarm)
-        self._open[alarm.id] = alarm
-        if alarm.normal_at:
-            del self._open[alarm.id]
-            if alarm.kind is Kind.LEAK and alarm.camera in self._cameras:
-                self._cameras[alarm.camera].latched_until_s = self._clock() + self._settings.latch_s
-        cause = f": {alarm.reason.detail}" if alarm.reason and change == "raised" else ""
-        level = logging.WARNING if change == "raised" else logging.INFO
-        log.log(level, "%s alarm %d on %s %s%s", alarm.kind, alarm.id, alarm.camera or "the service", change, cause)
-
-    @property
-    def seq(self) -> int:
-        return self._journal.seq
+    def _latch(self, events: list[Event]) -> None:
+        for event in events:
+            alarm = event.alarm
+            if alarm.kind is Kind.LEAK and alarm.settled_at and alarm.camera in self._cameras:
+                since_s = max(0, (self._desk.now() - alarm.settled_at).total_seconds())
+                camera = self._cameras[alarm.camera]
+                camera.latched_until_s = max(camera.latched_until_s, self._clock() + self._settings.latch_s - since_s)
 
     @property
     def tick_age_s(self) -> float:
         return self._clock() - self._ticked_s
 
-    def cameras(self) -> list[CameraView]:
-        with self._lock:
-            waiting = Counter(alarm.camera for alarm in self._open.values() if not alarm.acknowledged_at)
-            open_leaks = {alarm.camera for alarm in self._open.values() if alarm.kind is Kind.LEAK}
-            return [self._view(camera, waiting[name], name in open_leaks) for name, camera in self._cameras.items()]
+    def cameras(self, names: Collection[str] | None = None) -> list[CameraView]:
+        with self._desk.lock:
+            waiting = Counter(alarm.camera for alarm in self._desk.open.values() if alarm.waiting)
+            open_leaks = {alarm.camera for alarm in self._desk.open.values() if alarm.kind is Kind.LEAK}
+            names = self._cameras if names is None else [name for name in names if name in self._cameras]
+            return [self._view(self._cameras[name], waiting[name], name in open_leaks) for name in names]
 
     def _view(self, camera: _Camera, unacknowledged: int, has_open_leak: bool) -> CameraView:
         name, now_s = camera.config.name, self._clock()
-        reason = camera.sight.reason(now_s)
+        reason, hold = camera.sight.reason(now_s), self._desk.camera_hold(name, Kind.LEAK)
+        if hold and hold.mode is State.OUT_OF_SERVICE and reason.quality is Quality.GOOD:
+            reason = Reason.OUT_OF_SERVICE
+        best = max((found.score for found in camera.detections), default=0)
         return CameraView(
             name=name,
             quality=reason.quality,
@@ -162,53 +141,59 @@ class Plant:
             detail=reason.detail,
             leak=leak_reading(bool(camera.leak_ids), reason.quality),
             latched=has_open_leak or now_s < camera.latched_until_s,
-            fault=name in self._fault_ids,
-            alarm_count=self._counts[name, Kind.LEAK],
-            fault_count=self._counts[name, Kind.FAULT],
+            fault=_fault_key(name, None) in self._fault_ids,
+            alarm_count=self._desk.counts[name, Kind.LEAK],
+            fault_count=self._desk.counts[name, Kind.FAULT],
             unacknowledged=unacknowledged,
             data_age_s=None if camera.captured_s is None else round(now_s - camera.captured_s, 3),
             band=camera.config.band,
             sensitivity=camera.config.sensitivity,
+            priority=camera.config.priority,
+            score=None if reason.quality is Quality.BAD else round(best, 3),
+            threshold=self.threshold(name),
+            hold=hold.mode if hold else None,
+            hold_reason=hold.reason if hold else None,
+            hold_by=hold.by if hold else None,
+            hold_until=hold.until if hold else None,
         )
 
     def overview(self) -> tuple[PlantView, list[CameraView], list[Alarm]]:
         """The plant, its cameras, and the alarms that are not back to normal, all at one moment."""
-        with self._lock:
-            cameras = self.cameras()
+        with self._desk.lock:
+            cameras, alarms, counts = self.cameras(), list(self._desk.open.values()), self._desk.counts
             worst = max((camera.quality for camera in cameras), key=list(Quality).index)
-            raised = {kind: sum(n for (_, counted), n in self._counts.items() if counted is kind) for kind in Kind}
+            raised = {kind: sum(n for (_, counted), n in counts.items() if counted is kind) for kind in Kind}
             status = PlantView(
                 heartbeat=int(self._ticked_s - self._started_s),
-                time=datetime.now(UTC),
-                seq=self.seq,
+                time=self._desk.now(),
+                seq=self._desk.journal.seq,
                 quality=worst,
                 leak=leak_reading(any(camera.leak for camera in cameras), worst),
                 latched=any(camera.latched for camera in cameras),
                 fault=bool(self._fault_ids),
                 alarm_count=raised[Kind.LEAK],
                 fault_count=raised[Kind.FAULT],
-                unacknowledged=sum(not alarm.acknowledged_at for alarm in self._open.values()),
+                unacknowledged=sum(alarm.waiting for alarm in alarms),
+                escalated=sum(alarm.waiting and alarm.escalated_at is not None for alarm in alarms),
+                held=sum(alarm.hold is not None for alarm in alarms),
                 cameras=len(cameras),
                 cameras_good=sum(camera.quality is Quality.GOOD for camera in cameras),
                 backend=self._backend_name,
             )
-            return status, cameras, list(self._open.values())
+            return status, cameras, alarms
+
+    def threshold(self, name: str) -> float:
+        return round(self._cameras[name].tracker.threshold, 3)
 
     def boxes(self, name: str) -> tuple[list[Detection], list[Box]]:
         """A camera's present detections, and where its standing leaks are."""
-        with self._lock:
+        with self._desk.lock:
             camera = self._cameras[name]
             blind = camera.sight.reason(self._clock()).quality is Quality.BAD
-            return [] if blind else camera.detections, [track.box for track in camera.leak_ids]
+            strong = [found for found in camera.detections if found.score >= camera.tracker.threshold and not blind]
+            return strong, [track.box for track in camera.leak_ids]
 
-    def alarms(self, limit: int, before: int | None, camera: str | None, kind: Kind | None) -> list[Alarm]:
-        with self._lock:
-            return self._journal.alarms(limit, before, camera, kind)
 
-    def alarm(self, alarm_id: int) -> Alarm | None:
-        with self._lock:
-            return self._journal.alarm(alarm_id)
-
-    def events_after(self, seq: int, limit: int) -> list[Event]:
-        with self._lock:
-            return self._journal.events_after(seq, limit)
+def _fault_key(camera: str | None, reason: Reason | None) -> tuple[str | None, Reason | None]:
+    """A camera has one fault, whatever its reason becomes. The service has one for each reason."""
+    return camera, None if camera else reason

@@ -31,10 +31,12 @@ def video_writer(path: Path, fps: float) -> Iterator[Callable[[Image], None]]:
         raise UserError(f"{path}: exists already. Remove it, or give another name.")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with av.open(str(path.absolute()), "w") as container:
+        # With its index at the front, a browser can start to play it at once.
+        options = {"movflags": "+faststart"} if path.suffix.lower() == ".mp4" else {}
+        with av.open(str(path.absolute()), "w", container_options=options) as container:
             stream = container.add_stream("libx264", Fraction(fps).limit_denominator(1001), H264_OPTIONS)
             assert isinstance(stream, av.VideoStream)
-            stream.codec_context.gop_size = max(1, round(2 * fps))
+            stream.codec_context.gop_size, stream.codec_context.thread_count = max(1, round(2 * fps)), 1
 
             def append(picture: Image) -> None:
                 frame = video_frame(picture)

@@ -5,6 +5,7 @@ from datetime import datetime
 from pydantic import BaseModel, Field
 
 from plumewatch.alarms.reasons import Quality, Reason
+from plumewatch.alarms.records import HoldMode, Priority
 
 _LEAK = "True while a leak alarm stands. False only when none stands and quality is good. Otherwise null."
 
@@ -23,6 +24,13 @@ class CameraView(BaseModel):
     data_age_s: float | None = Field(description="Age of the newest judged frame. Null before the first.")
     band: str | None
     sensitivity: str
+    priority: Priority = Field(description="That of its leak alarms.")
+    score: float | None = Field(description="The best score of the newest clip. Null while it is not judged.")
+    threshold: float = Field(description="The score that counts as gas.")
+    hold: HoldMode | None = Field(description="`out_of_service` or `suppressed`, if its alarms are kept from sounding.")
+    hold_reason: str | None
+    hold_by: str | None
+    hold_until: datetime | None
 
 
 class PlantView(BaseModel):
@@ -36,6 +44,8 @@ class PlantView(BaseModel):
     alarm_count: int
     fault_count: int
     unacknowledged: int
+    escalated: int = Field(description="Unacknowledged alarms that have waited too long.")
+    held: int = Field(description="Alarms that are shelved, suppressed or out of service.")
     cameras: int
     cameras_good: int
     backend: str = Field(description="What runs the model, such as onnx-cpu or tensorrt.")

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 
@@ -48,6 +49,15 @@ class Clip:
     look: Look = Look.QUICK
 
 
+class Still(NamedTuple):
+    """The newest picture, with the samples up to it and the camera's motion between them."""
+
+    picture: Image
+    bars: Bars
+    frames: tuple[Image, ...]
+    motions: tuple[Image, ...]
+
+
 def judged(backend: Backend, clips: Sequence[Clip]) -> list[list[Detection]]:
     """Each clip's detections, placed in the camera's whole picture."""
     return [
@@ -62,6 +72,7 @@ class ClipMaker:
     def __init__(self, manifest: Manifest) -> None:
         self.trouble: Reason | None = Reason.STARTING
         self.picture: Image | None = None
+        self.still: Still | None = None
         self._manifest, self._freeze = manifest, FreezeDetector()
         self._ring: deque[tuple[float, Image]] = deque(maxlen=_SLOW_CLIP_FRAMES)
         self._intervals: deque[float] = deque(maxlen=9)
@@ -90,7 +101,11 @@ class ClipMaker:
                 self._exposure.append((frame.time_s, frame.grey()))
             return None
         self._sampled_s = frame.time_s
-        if not self._keep(frame.grey(), frame.time_s, interval_s) or frame.time_s < self._clip_due_s - _ROUNDING_S:
+        picture = frame.grey()
+        whole = self._keep(picture, frame.time_s, interval_s)
+        assert self._view is not None
+        self.still = Still(picture, self._view.bars, tuple(image for _, image in self._ring), tuple(self._motions))
+        if not whole or frame.time_s < self._clip_due_s - _ROUNDING_S:
             return None
         self._clip_due_s = max(self._clip_due_s, frame.time_s - _CLIP_PERIOD_S / 2) + _CLIP_PERIOD_S
         return self._clip(frame)
@@ -154,5 +169,6 @@ class ClipMaker:
 
     def _restart(self, reason: Reason) -> None:
         self._ring.clear()
+        self._motions.clear()
         self._exposure.clear()
         self.trouble = reason

@@ -3,10 +3,11 @@
 import math
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
 
 import av
 from av.container import InputContainer
@@ -26,14 +27,45 @@ _STREAM_OPTIONS = {
 }
 _LONGEST_LIVE_STEP_S = 10.0
 
+Label = TypeVar("Label")
+
+
+@dataclass(frozen=True, eq=False)
+class Coding:
+    """What it takes to decode one connection's packets again."""
+
+    codec: str
+    header: bytes | None
+    width: int
+    height: int
+    pixel_format: str | None
+
+    def decoder(self) -> av.VideoCodecContext:
+        decoder = av.CodecContext.create(self.codec, "r")
+        assert isinstance(decoder, av.VideoCodecContext)
+        decoder.extradata, decoder.width, decoder.height = self.header, self.width, self.height
+        if self.pixel_format:
+            decoder.pix_fmt = self.pixel_format
+        return decoder
+
+
+class Coded(NamedTuple):
+    coding: Coding
+    content: bytes
+    is_key: bool
+
 
 @dataclass(frozen=True)
 class Frame:
-    """`grey` converts on demand, since most frames are in no clip. It is None for a damaged frame."""
+    """`grey` converts on demand, since most frames are in no clip. It is None for a damaged frame.
+
+    `packets` are those that came since the frame before.
+    """
 
     index: int
     time_s: float
     grey: Callable[[], Image] | None
+    packets: tuple[Coded, ...] = ()
 
 
 def open_video(source: Path | str) -> InputContainer:
@@ -52,14 +84,24 @@ def decoded_frames(container: InputContainer, fps: float | None = None, live: bo
 
     `fps` overrides the timestamps. Where they fail, a live stream is timed by arrival, and a file by its rate.
     """
-    to_grey, interval_s = _GreyConverter(), 1 / (fps or frame_rate(container))
+    to_grey, interval_s = GreyConverter(), 1 / (fps or frame_rate(container))
     # HTTP MJPEG has no timestamps, and FFmpeg makes some up.
     stamped = not fps and not (live and "jpeg" in container.format.name)
     longest_step_s = _LONGEST_LIVE_STEP_S if live else math.inf
     time_s, last_stamp, last_fallback_s = 0.0, math.nan, math.nan
-    for index, (picture, intact) in enumerate(_pictures(container)):
+    stream, since = container.streams.video[0], list[Coded]()
+    decoder = stream.codec_context
+    coding = Coding(decoder.name, decoder.extradata, decoder.width, decoder.height, decoder.pix_fmt)
+
+    def noted(packet: "av.Packet[Any]") -> tuple[None, "av.Packet[Any]"]:
+        if packet.size:
+            since.append(Coded(coding, bytes(packet), packet.is_keyframe))
+        return None, packet
+
+    for index, (_, picture, intact) in enumerate(decoded(decoder, map(noted, container.demux(stream)))):
+        packets, since[:] = tuple(since), []
         if picture is None:
-            yield Frame(index, time_s, None)
+            yield Frame(index, time_s, None, packets)
             continue
         stamp = picture.time if stamped and picture.pts is not None else math.nan
         fallback_s = time.monotonic() if live else index * interval_s
@@ -68,7 +110,7 @@ def decoded_frames(container: InputContainer, fps: float | None = None, live: bo
         elif not math.isnan(last_fallback_s):
             time_s += fallback_s - last_fallback_s
         last_stamp, last_fallback_s = stamp, fallback_s
-        yield Frame(index, time_s, partial(to_grey, picture) if intact else None)
+        yield Frame(index, time_s, to_grey.on_demand(picture) if intact else None, packets)
 
 
 def frame_rate(container: InputContainer) -> float:
@@ -76,30 +118,36 @@ def frame_rate(container: InputContainer) -> float:
     return float(stream.average_rate or stream.guessed_rate or USUAL_FPS)
 
 
-def _pictures(container: InputContainer) -> Iterator[tuple[av.VideoFrame | None, bool]]:
-    """Each picture and whether it is intact. Damage smears into the frames that follow, up to a key frame."""
-    stream = container.streams.video[0]
-    stream.codec_context.thread_count = 1
-    stream.codec_context.options = {"err_detect": "explode"}
+def decoded(
+    decoder: av.VideoCodecContext, packets: Iterable[tuple[Label, "av.Packet[Any]"]]
+) -> Iterator[tuple[Label, av.VideoFrame | None, bool]]:
+    """Each picture, after the label of the packet that gave it, and whether it is intact.
+
+    Damage smears into the frames that follow, up to a key frame.
+    """
+    decoder.thread_count, decoder.options = 1, {"err_detect": "explode"}
     intact = True
-    for packet in container.demux(stream):
+    for label, packet in packets:
         try:
-            pictures = stream.decode(packet)
+            pictures = decoder.decode(packet)
         except av.FFmpegError:
             intact = False
-            yield None, False
+            yield label, None, False
             continue
         for picture in pictures:
             intact = (intact or picture.key_frame) and not picture.is_corrupt
-            yield picture, intact
+            yield label, picture, intact
 
 
-class _GreyConverter:
+class GreyConverter:
     def __init__(self) -> None:
         self._scale = GreyScale()
         self._reformatters: dict[str, VideoReformatter] = defaultdict(VideoReformatter)
 
-    def __call__(self, picture: av.VideoFrame) -> Image:
+    def on_demand(self, picture: av.VideoFrame) -> Callable[[], Image]:
+        return partial(self._grey, picture)
+
+    def _grey(self, picture: av.VideoFrame) -> Image:
         def converted(layout: str) -> Image:
             return self._reformatters[layout].reformat(picture, format=layout, threads=1).to_ndarray()
 

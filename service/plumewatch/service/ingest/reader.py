@@ -12,10 +12,10 @@ from typing import Protocol
 import av
 
 from plumewatch.alarms.reasons import Reason
-from plumewatch.runtime.images import Image
 from plumewatch.runtime.manifest import Manifest
-from plumewatch.service.ingest.clips import Clip, ClipMaker
+from plumewatch.service.ingest.clips import Clip, ClipMaker, Still
 from plumewatch.service.ingest.frames import READ_TIMEOUT_S, Frame, decoded_frames, open_video
+from plumewatch.service.ingest.tape import Tape
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +27,9 @@ _CLOCK_DRIFT = 0.01
 
 
 class CameraListener(Protocol):
-    def frame(self, picture: Image | None) -> None: ...
+    tape: Tape
+
+    def frame(self, still: Still | None) -> None: ...
     def trouble(self, reason: Reason | None) -> None: ...
     def clip(self, clip: Clip, captured_s: float) -> None: ...
     def disconnected(self) -> None: ...
@@ -85,8 +87,9 @@ def watch_camera(source: Path | str, manifest: Manifest, listener: CameraListene
         maker, reason = ClipMaker(manifest), Reason.DOWN
         try:
             for frame, captured_s in live_frames(source, stop):
+                listener.tape.add(min(captured_s, time.monotonic()), frame.packets)
                 clip = maker.offer(frame)
-                listener.frame(maker.picture)
+                listener.frame(maker.still)
                 listener.trouble(maker.trouble)
                 if clip:
                     listener.clip(clip, captured_s)

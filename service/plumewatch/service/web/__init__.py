@@ -1,1 +1,1 @@
-"""REST, the websocket, metrics and the live page."""
+"""REST, the websocket, metrics and the console."""

@@ -10,9 +10,11 @@ from starlette.requests import HTTPConnection
 from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from plumewatch.service.access import Access, User
+from plumewatch.service.storage.access import Access
+from plumewatch.service.users import User
 
 _OPEN_PATHS = {"/healthz", "/readyz", "/signin"}
+_LARGEST_BODY = 200_000
 _HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff", "X-Frame-Options": "DENY"}
 
 
@@ -61,6 +63,10 @@ class Guard:
         path, method = connection.scope["path"], connection.scope.get("method")
         if method not in ("GET", "HEAD") and _from_another_site(connection):
             return JSONResponse({"detail": "The request's Origin header does not name this service."}, 403)
+        if "transfer-encoding" in connection.headers:
+            return JSONResponse({"detail": "Send the body whole, with a Content-Length header."}, 411)
+        if int(connection.headers.get("content-length", 0)) > _LARGEST_BODY:
+            return JSONResponse({"detail": f"The body is over the limit of {_LARGEST_BODY:,} bytes."}, 413)
         if path in _OPEN_PATHS:
             return None
         connection.state.user = user_of(connection, self._access)
@@ -68,7 +74,7 @@ class Guard:
             return None
         if path in ("/", "/docs"):
             return RedirectResponse("/signin", 303)
-        # Some pollers send a password only when challenged for Basic. The live page must not get that prompt.
+        # Some pollers send a password only when challenged for Basic. The console must not get that prompt.
         challenge = "Bearer" if "x-requested-with" in connection.headers else 'Basic realm="plumewatch"'
         detail = "Send a token as `Authorization: Bearer TOKEN`. `plumewatch token create` makes one."
         return JSONResponse({"detail": detail}, 401, {"WWW-Authenticate": challenge})

@@ -2,24 +2,40 @@
 
 import signal
 import socket
+import sqlite3
 from collections.abc import Callable
 from contextlib import closing, suppress
 from importlib.metadata import version
 
 import uvicorn
-from fastapi import FastAPI
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
 from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 
+from plumewatch.alarms.lifecycle import NotAllowedError
 from plumewatch.runtime.backend import Backend
 from plumewatch.runtime.errors import UserError
-from plumewatch.service.access import Access
 from plumewatch.service.config import Config
+from plumewatch.service.desk import NoSuchAlarmError
 from plumewatch.service.pipeline import Pipeline
-from plumewatch.service.web.api import api_routes, monitoring_routes
-from plumewatch.service.web.events import event_routes
+from plumewatch.service.storage.access import Access
 from plumewatch.service.web.guard import Guard
-from plumewatch.service.web.pages import STATIC, page_routes
+from plumewatch.service.web.routes import alarms, cameras, events, health, holders, records, sessions
+from plumewatch.service.web.throttle import Throttle
+
+_STATUSES: dict[type[Exception], int] = {NoSuchAlarmError: 404, NotAllowedError: 409, UserError: 422}
+
+
+async def _refusal(_request: Request, error: Exception) -> JSONResponse:
+    if isinstance(error, RequestValidationError):
+        # FastAPI's own reply repeats the input, which may be a password.
+        problems = [{key: problem[key] for key in ("type", "loc", "msg")} for problem in error.errors()]
+        return JSONResponse({"detail": problems}, 422)
+    if isinstance(error, sqlite3.Error):
+        return JSONResponse({"detail": f"The data folder cannot be used: {error}. Check its disk."}, 503)
+    return JSONResponse({"detail": str(error)}, _STATUSES[type(error)])
 
 
 def web_app(pipeline: Pipeline, access: Access) -> FastAPI:
@@ -30,11 +46,13 @@ def web_app(pipeline: Pipeline, access: Access) -> FastAPI:
         redoc_url=None,
     )
     app.add_middleware(Guard, access=access)
-    app.include_router(api_routes(pipeline))
-    app.include_router(monitoring_routes(pipeline))
-    app.include_router(event_routes(pipeline.plant, access))
-    app.include_router(page_routes(access))
-    app.mount("/static", StaticFiles(directory=STATIC))
+    app.state.pipeline, app.state.access = pipeline, access
+    app.state.broadcast, app.state.throttle = events.Broadcast(pipeline), Throttle()
+    for routes in (cameras, alarms, records, health, events, sessions, holders):
+        app.include_router(routes.router)
+    for kind in (*_STATUSES, RequestValidationError, sqlite3.Error):
+        app.add_exception_handler(kind, _refusal)
+    app.mount("/static", StaticFiles(directory=sessions.STATIC))
     return app
 
 
@@ -56,9 +74,14 @@ def serve(config: Config, backend: Backend, started: Callable[[str, Access], Non
             # The access log would record one-time links.
             access_log=False,
             ws_max_size=4096,
+            # Compression is done for each client apart, and would cost more than all else that they do.
+            ws_per_message_deflate=False,
             timeout_graceful_shutdown=2,
+            ssl_certfile=config.tls.certificate if config.tls else None,
+            ssl_keyfile=config.tls.key if config.tls else None,
         )
-        started(f"http://{config.listen.rpartition(':')[0]}:{listener.getsockname()[1]}", access)
+        scheme = "https" if config.tls else "http"
+        started(f"{scheme}://{config.listen.rpartition(':')[0]}:{listener.getsockname()[1]}", access)
         uvicorn.Server(settings).run([listener])
 
 

@@ -1,136 +1,63 @@
-const SILENCE_MS = 4000;
-const PICTURE_MS = 400;
-const STATES = {
-  unacknowledged: "Active, unacknowledged",
-  acknowledged: "Active, acknowledged",
-  returned_unacknowledged: "Cleared, unacknowledged",
-};
+// The plant as the websocket last told of it.
+import { refresh, request, session } from "./api.js";
+import { redraw } from "./dom.js";
 
-const byId = (id) => document.getElementById(id);
-const fromTemplate = (id) => byId(id).content.firstElementChild.cloneNode(true);
-const tiles = new Map();
-const rows = new Map();
+const SILENCE_MS = 3500;
+const RETRY_MS = 1000;
+const STALLED_MS = 4500;
+const RENEW_MS = 6 * 3600_000;
 
-async function request(path, method = "GET") {
-  const headers = { "X-Requested-With": "fetch" };
-  const reply = await fetch(`/api/v1/${path}`, { method, headers, signal: AbortSignal.timeout(SILENCE_MS) });
-  if (reply.status === 401) location.replace("/signin");
-  return reply;
-}
+export const live = { online: null, lostAt: null, status: null, cameras: [], alarms: new Map(), beatAt: 0 };
 
-async function keepPictureFresh(name, image) {
-  while (image.isConnected) {
-    const jpeg = document.hidden
-      ? null
-      : await request(`cameras/${encodeURIComponent(name)}/picture`)
-          .then((reply) => (reply.ok ? reply.blob() : null))
-          .catch(() => null);
-    if (jpeg) {
-      URL.revokeObjectURL(image.src);
-      image.src = URL.createObjectURL(jpeg);
-    }
-    await new Promise((resume) => setTimeout(resume, PICTURE_MS));
-  }
-}
+/** The connection is up, and the alarm logic behind it is not running. */
+export const isStalled = () => live.online && performance.now() - live.beatAt > STALLED_MS;
 
-function showCamera({ name, leak, fault, quality, detail }) {
-  if (!tiles.has(name)) {
-    const tile = byId("cameras").appendChild(fromTemplate("camera"));
-    tile.querySelector(".name").textContent = name;
-    tile.querySelector("img").alt = `Picture from ${name}`;
-    tiles.set(name, tile);
-    keepPictureFresh(name, tile.querySelector("img"));
-  }
-  const tile = tiles.get(name);
-  tile.classList.toggle("leak", leak === true);
-  tile.classList.toggle("unknown", leak === null);
-  tile.classList.toggle("blind", quality === "bad");
-  tile.querySelector(".state").textContent = leak ? "LEAK" : fault ? "FAULT" : leak === null ? "UNKNOWN" : "Clear";
-  tile.querySelector(".detail").textContent = detail;
-}
+export const isCurrent = () => live.online && !isStalled();
 
-async function acknowledge(id) {
-  const reply = await request(`alarms/${id}/acknowledge`, "POST").catch(() => null);
-  const cause = reply ? (await reply.json()).detail : "The service does not answer.";
-  byId("problem").textContent = reply?.ok ? "" : `Not acknowledged. ${cause}`;
-}
+/** By the service's clock, which a wall display's may not agree with. */
+export const now = () => Date.now() + (live.clockOffsetMs ?? 0);
 
-function showAlarm({ id, kind, camera, reason, state, raised_at, acknowledged_by }) {
-  if (!rows.has(id)) {
-    const row = fromTemplate("alarm");
-    const what = kind === "leak" ? "Leak" : `Fault (${reason.replaceAll("_", " ")})`;
-    row.classList.add(kind);
-    row.querySelector(".title").textContent = `${what}: ${camera ?? "the service"}`;
-    row.querySelector("time").textContent = new Date(raised_at).toLocaleString([], { timeZoneName: "short" });
-    row.querySelector("button").onclick = () => acknowledge(id);
-    // Leaks stay above faults, however many of those there are.
-    byId("alarms").insertBefore(row, byId("alarms").querySelector(kind === "leak" ? ".alarm" : ".fault"));
-    rows.set(id, row);
-  }
-  const row = rows.get(id);
-  row.classList.toggle("returned", state === "returned_unacknowledged");
-  row.querySelector(".state").textContent = STATES[state] + (acknowledged_by ? ` by ${acknowledged_by}` : "");
-  row.querySelector("button").hidden = state === "acknowledged";
-  if (state === "normal") {
-    row.remove();
-    rows.delete(id);
-  }
-}
-
-function showSummary(text, title) {
-  if (byId("summary").textContent !== text) byId("summary").textContent = text;
-  document.title = `${title}plumewatch`;
-}
-
-function show(message) {
+function take(message) {
   if (message.type === "snapshot") {
-    for (const shown of [tiles, rows]) {
-      shown.forEach((element) => element.remove());
-      shown.clear();
-    }
-    message.alarms.forEach(showAlarm);
+    live.alarms = new Map(message.alarms.map((alarm) => [alarm.id, alarm]));
+    live.beatAt = performance.now();
+    askWhoIsSignedIn();
   }
-  if (message.alarm) {
-    showAlarm(message.alarm);
-  } else {
-    const { leak, fault, cameras, cameras_good, unacknowledged } = message.status;
-    message.cameras.forEach(showCamera);
-    showSummary(
-      `${cameras_good} of ${cameras} cameras good · ${unacknowledged} unacknowledged`,
-      leak ? "LEAK · " : fault ? "FAULT · " : "",
-    );
+  if (message.alarm?.state === "normal") live.alarms.delete(message.alarm.id);
+  else if (message.alarm) live.alarms.set(message.alarm.id, message.alarm);
+  if (message.status) {
+    if (message.status.heartbeat !== live.status?.heartbeat) live.beatAt = performance.now();
+    if (message.type === "snapshot" || message.seq !== live.status.seq) refresh();
+    live.clockOffsetMs = Date.parse(message.status.time) - Date.now();
+    Object.assign(live, { status: message.status, cameras: message.cameras, online: true, lostAt: null });
   }
-  byId("offline").hidden = true;
-  byId("no-alarms").hidden = rows.size > 0;
+  redraw();
 }
 
-function showOffline() {
-  byId("offline").hidden = false;
-  byId("no-alarms").hidden = true;
-  showSummary("No connection", "OFFLINE · ");
-  for (const [name, tile] of tiles) {
-    showCamera({ name, leak: tile.classList.contains("leak") || null, quality: "bad", detail: "No connection." });
-  }
+async function askWhoIsSignedIn() {
+  session.user = await request("me").catch(() => session.user);
+  redraw();
 }
 
-function connect() {
+export function connect() {
   const socket = new WebSocket(`${location.origin.replace("http", "ws")}/api/v1/events`);
   let silence = setTimeout(lost, SILENCE_MS);
   function lost() {
     clearTimeout(silence);
     socket.onclose = socket.onmessage = null;
     socket.close();
-    showOffline();
+    Object.assign(live, { online: false, lostAt: live.lostAt ?? now() });
+    redraw();
     // A refused websocket gives no status, so this finds out whether the session has ended.
-    request("status").catch(() => null);
-    setTimeout(connect, 1000);
+    askWhoIsSignedIn();
+    setTimeout(connect, RETRY_MS);
   }
   socket.onclose = lost;
   socket.onmessage = ({ data }) => {
     clearTimeout(silence);
     silence = setTimeout(lost, SILENCE_MS);
-    show(JSON.parse(data));
+    take(JSON.parse(data));
   };
 }
 
-connect();
+setInterval(askWhoIsSignedIn, RENEW_MS);

@@ -6,6 +6,8 @@ from pathlib import Path
 
 from plumewatch.runtime.errors import UserError
 
+ACCESS_FILE = "access.sqlite"
+
 
 def open_database(path: Path, migrations: Sequence[str]) -> sqlite3.Connection:
     """Open `path` so that a commit survives a power cut, and run the migrations that it has not had."""

@@ -1,0 +1,42 @@
+"""Which alarms belong together: the faults of one flood, and the repeats of a shelved alarm."""
+
+from collections.abc import Iterable
+from datetime import timedelta
+
+from plumewatch.alarms.reasons import Reason
+from plumewatch.alarms.records import Alarm, Hold, Kind
+from plumewatch.runtime.detections import area, overlap
+
+_FLOOD_WINDOW = timedelta(seconds=15)
+# A failed switch or recorder shows as any of these, depending on what each connection was doing.
+_NETWORK = {Reason.CONNECTING, Reason.DOWN, Reason.STALLED, Reason.LAGGING, Reason.NO_SUCH_STREAM, Reason.DAMAGED}
+_SAME_PLACE_OVERLAP = 0.5
+_MOST_GROWTH = 4
+
+
+def flood_of(alarm: Alarm, others: Iterable[Alarm]) -> int | None:
+    """The first fault of a flood: another camera's, with a like cause, from just before."""
+    if alarm.kind is not Kind.FAULT or alarm.camera is None or alarm.hold:
+        return None
+    for other in others:
+        alike = other.reason is alarm.reason or {other.reason, alarm.reason} <= _NETWORK
+        recent = timedelta(0) <= alarm.raised_at - other.raised_at <= _FLOOD_WINDOW
+        if alike and recent and other.standing and not other.hold and other.camera not in (None, alarm.camera):
+            return other.flood or other.id
+    return None
+
+
+def shelf_for(alarm: Alarm, others: Iterable[Alarm]) -> Hold | None:
+    """A shelf takes in repeats only. Gas at another place, or far more of it, is a new leak and must sound."""
+    for other in others:
+        if not (
+            other.hold and other.hold.alarm == other.id and (other.camera, other.kind) == (alarm.camera, alarm.kind)
+        ):
+            continue
+        if alarm.region and other.region:
+            near = overlap(alarm.region, other.region) >= _SAME_PLACE_OVERLAP
+            if near and area(alarm.region) <= _MOST_GROWTH * area(other.region):
+                return other.hold
+        elif alarm.camera is not None or alarm.reason is other.reason:
+            return other.hold
+    return None

@@ -1,0 +1,1 @@
+"""The pictures and video that are kept with each alarm."""

@@ -1,0 +1,128 @@
+"""The evidence folder: one subfolder for each alarm, and the rules by which they are deleted."""
+
+import errno
+import os
+import re
+import shutil
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from pydantic import BaseModel, Field, JsonValue
+
+from plumewatch.alarms.records import Alarm, Kind, Outcome, State
+from plumewatch.service.config import EvidenceConfig
+
+FileName = Literal["plain.jpg", "enhanced.jpg", "plain.mp4", "enhanced.mp4"]
+_RECORD_FILE = "record.json"
+_TIME_FORMAT = "%Y%m%dT%H%M%SZ"
+# Evidence leaves this much of the disk to the journal.
+_RESERVED_BYTES = 200_000_000
+
+
+class Evidence(BaseModel):
+    format_version: Literal[1] = 1
+    complete: bool = Field(description="False while it holds only the time before the alarm.")
+    files: list[FileName] = Field(description="Empty if the camera sent no video then.")
+    seconds: float | None = Field(description="The length of the clips.")
+    alarm_at_s: float | None = Field(description="Where the alarm is in them.")
+    settings: dict[str, JsonValue] = Field(description="The model, and the settings that were in force.")
+
+
+class _Stored(NamedTuple):
+    raised_at: datetime
+    alarm_id: int
+    is_leak: bool
+    size: int
+
+
+class EvidenceStore:
+    """One thread writes and sweeps, and any may read."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._lock = folder, threading.Lock()
+        self._stored: dict[str, _Stored] = {}
+        self.size = 0
+
+    def folder_of(self, alarm: Alarm) -> Path:
+        """The time in the name keeps a new journal's alarms from taking over an old one's evidence."""
+        return self._folder / f"{alarm.id}-{alarm.kind}-{alarm.raised_at:{_TIME_FORMAT}}"
+
+    def read(self, alarm: Alarm) -> Evidence | None:
+        with suppress(OSError):
+            return Evidence.model_validate_json((self.folder_of(alarm) / _RECORD_FILE).read_bytes())
+        return None
+
+    def take_stock(self) -> None:
+        for path in self._folder.glob("*"):
+            self._count(path)
+
+    @contextmanager
+    def draft(self) -> Iterator[Path]:
+        """An empty folder to write into, for `publish`."""
+        folder = self._folder / "draft"
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+        try:
+            if shutil.disk_usage(folder).free < _RESERVED_BYTES:
+                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+            yield folder
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def publish(self, draft: Path, alarm: Alarm, evidence: Evidence) -> None:
+        """Each file is whole on disk before it has its name, and the record comes last."""
+        (draft / _RECORD_FILE).write_text(evidence.model_dump_json(indent=2), encoding="utf-8")
+        folder = self.folder_of(alarm)
+        folder.mkdir(exist_ok=True)
+        for name in [*evidence.files, _RECORD_FILE]:
+            _sync(draft / name)
+            (draft / name).replace(folder / name)
+        _sync(folder)
+        _sync(self._folder)
+        self._count(folder)
+
+    def sweep(self, limits: EvidenceConfig, now: datetime, alarm_of: Callable[[int], Alarm | None]) -> bool:
+        """Delete what is too old, and then faults' evidence before leaks'. Returns whether the rest fits the limit."""
+        oldest_kept, most_bytes = now - timedelta(days=limits.keep_days), limits.most_gb * 1e9
+        by_worth = sorted(self._stored.items(), key=lambda i: (i[1].raised_at >= oldest_kept, i[1].is_leak, i[1]))
+        for name, stored in by_worth:
+            if stored.raised_at >= oldest_kept and self.size <= most_bytes:
+                break
+            with self._lock:
+                alarm = alarm_of(stored.alarm_id)
+                # Another journal's leak may have been confirmed there.
+                known = alarm is not None and self.folder_of(alarm).name == name
+                if stored.is_leak and not (alarm and known and _is_expendable(alarm)):
+                    continue
+                shutil.rmtree(self._folder / name, ignore_errors=True)
+            self.size -= self._stored.pop(name).size
+        return self.size <= most_bytes
+
+    @contextmanager
+    def paused_sweeping(self) -> Iterator[None]:
+        """Keeps a verdict from falling between a sweep's look at an alarm and its deletion."""
+        with self._lock:
+            yield
+
+    def _count(self, folder: Path) -> None:
+        if found := re.fullmatch(r"(\d+)-(leak|fault)-(\d{8}T\d{6}Z)", folder.name):
+            raised_at = datetime.strptime(found[3], _TIME_FORMAT).replace(tzinfo=UTC)
+            size = sum(file.stat().st_size for file in folder.glob("*"))
+            self.size += size - (self._stored[folder.name].size if folder.name in self._stored else 0)
+            self._stored[folder.name] = _Stored(raised_at, int(found[1]), found[2] == Kind.LEAK, size)
+
+
+def _is_expendable(leak: Alarm) -> bool:
+    return leak.state is State.NORMAL and leak.outcome is not Outcome.CONFIRMED_LEAK
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,62 @@
+"""The settings in force, without their secrets, for evidence and the audit trail."""
+
+import hashlib
+from collections.abc import Iterator
+from importlib.metadata import version
+from typing import Any
+
+from plumewatch.runtime.backend import Backend
+from plumewatch.runtime.manifest import WEIGHTS_FILE
+from plumewatch.service.config import CameraConfig, Config
+from plumewatch.service.desk import AlarmDesk
+from plumewatch.service.storage.audit import AuditEntry
+
+_SECRETS = {"url", "username", "password", "password_env", "password_file"}
+_KEPT_AS, _CONNECTION = "settings", "connection"
+
+
+def software(backend: Backend) -> dict[str, Any]:
+    manifest = backend.manifest
+    return {
+        "plumewatch": version("plumewatch"),
+        "model": manifest.preset,
+        "weights_sha256": manifest.sha256.get(WEIGHTS_FILE),
+        "model_threshold": manifest.threshold,
+        "backend": backend.name,
+    }
+
+
+def camera_settings(camera: CameraConfig) -> dict[str, Any]:
+    return camera.model_dump(mode="json", exclude=_SECRETS | {"name"})
+
+
+def audit_changes(desk: AlarmDesk, config: Config, running: dict[str, Any], who: str) -> None:
+    """Record how these settings differ from those that were last in force."""
+    cameras = {camera.name: camera_settings(camera) | {_CONNECTION: _fingerprint(camera)} for camera in config.cameras}
+    parts = {"": config.model_dump(mode="json", exclude={"cameras"}) | {"software": running}} | cameras
+    now = {name: dict(_flat(part)) for name, part in parts.items()}
+    with desk.changing():
+        before = desk.journal.kept(_KEPT_AS) or {}
+        for name in before | now:
+            old, new = before.get(name, {}), now.get(name, {})
+            changes: dict[str, Any] = {
+                key: "changed" if key == _CONNECTION else {"from": old.get(key), "to": new.get(key)}
+                for key in old | new
+                if old.get(key) != new.get(key) and (key != _CONNECTION or (old and new))
+            }
+            if changes:
+                action = (
+                    "settings changed" if (old and new) or not name else "camera added" if new else "camera removed"
+                )
+                desk.audit(AuditEntry(who=who, action=action, subject=name or None, detail=changes))
+        desk.journal.keep(_KEPT_AS, now)
+
+
+def _fingerprint(camera: CameraConfig) -> str:
+    """Long enough to show a change of address or password, and too short to confirm a guess at one."""
+    return hashlib.blake2s(str(camera.source).encode(errors="replace"), digest_size=2).hexdigest()
+
+
+def _flat(values: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in values.items():
+        yield from _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else [(prefix + key, value)]
