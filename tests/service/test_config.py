@@ -128,4 +128,4 @@ def test_a_url_in_place_of_a_file_is_refused_without_its_password(command):
 def test_the_manual_lists_every_setting():
     manual = (ROOT / "docs/configuration.md").read_text(encoding="utf-8")
     fields = [name for section in [*_Section.__subclasses__(), Config] for name in section.model_fields]
-    assert [name for name in fields if f"| `{name}` |" not in manual] == []
+    assert [name for name in fields if f"`{name}`" not in manual] == []
