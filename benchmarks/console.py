@@ -89,7 +89,7 @@ def history(folder, browser, events):
 
 
 def watch_as_a_console(service, names, stop):
-    """The overview's traffic: the websocket, and six pictures a second. Browsers here would take the service's cores."""
+    """The overview's traffic: the websocket, and six pictures a second."""
     with service.events(max_size=None) as events:
         while not stop.is_set():
             events.recv()

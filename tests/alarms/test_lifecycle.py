@@ -88,6 +88,7 @@ def test_every_step_is_in_the_standard_and_loses_nothing(kind, names, held):
         assert alarm.notes[: len(before.notes)] == before.notes
         assert alarm.repairs[: len(before.repairs)] == before.repairs
         assert not alarm.repairs or alarm.outcome is Outcome.CONFIRMED_LEAK
+        assert alarm.acknowledged_at in (None, before.acknowledged_at) or name in BY_A_PERSON
         assert before.answered_at in (None, alarm.answered_at)
         assert Alarm.model_validate_json(alarm.model_dump_json()) == alarm
 

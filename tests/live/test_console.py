@@ -122,8 +122,30 @@ def test_two_operators_run_a_shift(browser, tmp_path, leak_video):
         trail = [(entry["who"], entry["action"]) for entry in reversed(service.get("audit", alarm=1)["items"])]
         who, actions = zip(*trail, strict=True)
         assert who == ("ann", "bob", "(service)", "ann", "bob", "bob", "ann")
-        assert actions == ("acknowledged", "held", "released", "judged", "judged", "noted", "repaired")
+        assert actions == ("acknowledged", "held", "released", "judged", "judged", "noted", "repair_recorded")
         assert ann.errors == bob.errors == []
+
+
+def test_a_live_leak_comes_first_and_a_double_click_silences_one_alarm(browser, tmp_path, leak_video):
+    cameras = [{"name": name, "url": leak_video, "priority": "low"} for name in "ab"]
+    service = Service(tmp_path, [*cameras, down("off")], alarms={"fault_delay_s": 1})
+    service.new_account("ann", "operator")
+    with service:
+        page = signed_in(browser, service, "ANN")
+        expect(page.locator(".alarm a")).to_have_text([re.compile("Leak"), re.compile("Leak"), "Fault (down): off"])
+        button = page.get_by_role("banner").get_by_role("button", name="Acknowledge")
+        button.click()
+        page.wait_for_timeout(250)
+        page.mouse.down()
+        page.mouse.up()
+        page.wait_for_timeout(1000)
+        assert service.get("status")["unacknowledged"] == 2
+        button.focus()
+        for _ in range(20):
+            page.keyboard.down("Enter")
+            page.wait_for_timeout(50)
+        expect(page.locator(".banner.urgent")).to_contain_text("Fault (down): off")
+        assert service.get("status")["unacknowledged"] == 1
 
 
 def test_the_console_never_reads_clear_without_the_service_and_catches_up(browser, tmp_path, quiet_video):

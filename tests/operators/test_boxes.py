@@ -25,7 +25,7 @@ def random_boxes(*shape):
 
 def assert_pools_as_onnx_does(device, dtype, error):
     torch.manual_seed(0)
-    maps = [torch.randn(2, 16, HEIGHT // stride, WIDTH // stride).to(dtype) for stride in (4, 8, 16, 32)]
+    maps = [torch.randn(2, 64, HEIGHT // stride, WIDTH // stride).to(dtype) for stride in (4, 8, 16, 32)]
     boxes, levels = random_boxes(2, 14), torch.randint(4, (2, 14))
     boxes[0, 0], boxes[1, 0], levels[1, 0] = 0, torch.tensor([0, 0, WIDTH, HEIGHT]), 0
     pooled = roi_align([level.to(device) for level in maps], boxes.to(device), levels.to(device)).float().cpu()

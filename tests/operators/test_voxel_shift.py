@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from plumewatch.models.operators.voxel_shift import sampled_shift, voxel_shift
+from plumewatch.models.operators.voxel_shift import sampled_shift, shift_and_change, voxel_shift
 from plumewatch.models.shift_field import VoxelShiftField
 
 
@@ -48,6 +48,16 @@ def test_the_kernels_match_the_plain_form_with_groups_and_a_bias(kernel_device, 
     found = with_gradients(voxel_shift, [tensor.to(kernel_device) for tensor in inputs], upstream.to(kernel_device))
     expected = with_gradients(sampled_shift, [tensor.float() for tensor in inputs], upstream.float())
     torch.testing.assert_close(found, expected, atol=error, rtol=error)
+
+
+@pytest.mark.parametrize("columns", [13, 18, 20])
+def test_the_fused_kernel_also_gives_each_frames_mean_change(kernel_device, columns):
+    torch.manual_seed(0)
+    inputs = torch.randn(2, 6, 8, 7, columns), 2 * torch.randn(2, 9, 8, 7, columns), torch.randn(8, 9)
+    found, expected = shift_and_change(*(tensor.to(kernel_device) for tensor in inputs)), sampled_shift(*inputs)
+    torch.testing.assert_close(
+        [t.cpu() for t in found], [expected, (expected - inputs[0]).mean((3, 4))], atol=1e-4, rtol=0
+    )
 
 
 def test_the_kernel_reads_nothing_for_huge_offsets_and_passes_on_nan(kernel_device):

@@ -72,7 +72,7 @@ def test_any_password_reaches_the_camera_unchanged(load, password):
         ("", "line 1: cameras: is missing"),
         ("lisen: 127.0.0.1:1\n" + CAMERA, "line 1: lisen: is not a setting. Write `listen`"),
         (CAMERA.replace("url", "URL"), "line 3: cameras[0].URL: is not a setting. Write `url`"),
-        (CAMERA + "alarms:\n  on_delay_s: soon\n", "line 5: alarms.on_delay_s: must be a number of seconds"),
+        (CAMERA + "alarms:\n  on_delay_s: soon\n", "line 5: alarms.on_delay_s: must be a number with no unit"),
         (CAMERA + "alarms:\n  on_delay_s: nan\n", "line 5: alarms.on_delay_s: must be"),
         (CAMERA + "listen: 8080\n", "line 4: listen: must be an address and a port"),
         (CAMERA + "    name: south\n", "line 4: cameras[0].name: is given twice"),

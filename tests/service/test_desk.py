@@ -58,6 +58,7 @@ def test_suppression_silences_leaks_and_not_faults_until_it_expires(site):
     site.run(10, None)
     site.restart()
     assert site.alarms() == [("leak", "normal"), ("leak", "suppressed"), ("fault", "unacknowledged")]
+    assert site.desk.alarm(1).acknowledged_by is None
     assert site.reads("leak", "hold", "alarm_count") == (True, "suppressed", 2)
     with pytest.raises(NotAllowedError, match="not shelved"):
         site.desk.unshelve([2], "olga")

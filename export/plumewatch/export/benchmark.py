@@ -71,11 +71,11 @@ def _repeated(clips: Image, count: int) -> Image:
 
 
 def _shifts(request: Request, clips: Image, on_gpu: bool) -> Callable[[], object]:
-    """Every shift of the model in turn, on the features and offsets that these clips give it."""
+    """Every shift of the model in turn, with the means for its gate, on what these clips give it."""
     import torch
 
     from plumewatch.models.device_backend import gpu, inference_model
-    from plumewatch.models.operators.voxel_shift import voxel_shift
+    from plumewatch.models.operators.voxel_shift import shift_and_change
     from plumewatch.models.shift_field import VoxelShiftField
 
     device = gpu(request.precision) if on_gpu else torch.device("cpu")
@@ -88,7 +88,7 @@ def _shifts(request: Request, clips: Image, on_gpu: bool) -> Callable[[], object
 
     def shift_all() -> None:
         for features, offsets, bias in operands:
-            voxel_shift(features, offsets, bias)
+            shift_and_change(features, offsets, bias)
         torch.get_device_module(device).synchronize()
 
     shift_all()

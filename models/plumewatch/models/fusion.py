@@ -1,6 +1,7 @@
 """From each frame's features to maps of the whole clip, for proposals, and to the maps that the head reads."""
 
 from collections.abc import Sequence
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -65,7 +66,11 @@ class PyramidFusion(nn.Module):
         return [*clip, clip[-1][..., ::2, ::2]], own
 
     def _pyramid(self, stages: list[Tensor]) -> list[Tensor]:
-        levels = [lateral(stage.permute(0, 3, 1, 2)) for lateral, stage in zip(self.lateral, stages, strict=True)]
+        # As a matrix product, a 1×1 convolution adds its bias in the same pass.
+        levels = [
+            functional.linear(stage, lateral.weight.flatten(1), lateral.bias).permute(0, 3, 1, 2)
+            for lateral, stage in zip(cast(Sequence[nn.Conv2d], self.lateral), stages, strict=True)
+        ]
         for index in reversed(range(len(levels) - 1)):
             levels[index] = levels[index] + _doubled(levels[index + 1], levels[index])
         return [smooth(level) for smooth, level in zip(self.smooth, levels, strict=True)]

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from plumewatch.models.operators.voxel_shift import voxel_shift
+from plumewatch.models.operators.voxel_shift import shift_and_change
 from plumewatch.runtime.images import CLIP_FRAMES
 
 
@@ -31,9 +31,7 @@ class VoxelShiftField(nn.Module):
 
     def forward(self, frames: Tensor) -> Tensor:
         clip, offsets, bias = self.operands(frames)
-        shifted = voxel_shift(clip, offsets, bias)
-        # Two means read each map once, where a mean of the difference would write a third.
-        change = shifted.mean((3, 4), dtype=torch.float32) - clip.mean((3, 4), dtype=torch.float32)
+        shifted, change = shift_and_change(clip, offsets, bias)
         gate = (2 * torch.sigmoid(self.gate(change)) - 1).to(clip.dtype)
         gated = torch.addcmul(shifted, gate[..., None, None], clip).transpose(1, 2).flatten(0, 1)
         return gated.contiguous(memory_format=torch.channels_last)

@@ -58,7 +58,7 @@ EVENT_TYPES: dict[type, EventType] = {
     Release: "released",
     Judge: "judged",
     Note: "noted",
-    Repair: "repaired",
+    Repair: "repair_recorded",
 }
 
 
@@ -117,9 +117,13 @@ def _applied(alarm: Alarm, action: Action, at: datetime) -> Alarm:
 
 
 def _acknowledged(alarm: Alarm, by: str, at: datetime) -> Alarm:
-    if alarm.acknowledged_at:
+    if alarm.acknowledged_at or alarm.excused:
         return alarm
-    return _with(alarm, acknowledged_at=at, acknowledged_by=by, answered_at=alarm.answered_at or at)
+    return _with(_answered(alarm, by, at), acknowledged_at=at, acknowledged_by=by)
+
+
+def _answered(alarm: Alarm, by: str, at: datetime) -> Alarm:
+    return alarm if alarm.answered_at else _with(alarm, answered_at=at, answered_by=by)
 
 
 def _held(alarm: Alarm, hold: Hold) -> Alarm:
@@ -127,7 +131,7 @@ def _held(alarm: Alarm, hold: Hold) -> Alarm:
         return _with(alarm, hold=hold) if alarm.standing else alarm
     _require(alarm.state is not State.NORMAL, "It is back to normal, so there is nothing to shelve.")
     _require(not alarm.hold or alarm.state is State.SHELVED, f"It is {alarm.state.replace('_', ' ')} already.")
-    return _with(alarm, hold=hold, answered_at=alarm.answered_at or hold.at)
+    return _with(_answered(alarm, hold.by, hold.at), hold=hold)
 
 
 def _released(alarm: Alarm, at: datetime) -> Alarm:
@@ -137,9 +141,8 @@ def _released(alarm: Alarm, at: datetime) -> Alarm:
     free = _with(alarm, hold=None)
     if alarm.standing:
         return _with(free, acknowledged_at=None, acknowledged_by=None, escalated_at=None, annunciated_at=at)
-    if hold.mode is not State.SHELVED and not _raised_under_hold(alarm):
-        return free
-    return _with(free, acknowledged_at=alarm.acknowledged_at or at, acknowledged_by=alarm.acknowledged_by or hold.by)
+    seen_or_silent = hold.mode is State.SHELVED or _raised_under_hold(alarm)
+    return _with(free, excused=seen_or_silent and free.waiting and not alarm.needs_reset)
 
 
 def _raised_under_hold(alarm: Alarm) -> bool:

@@ -87,9 +87,11 @@ class Alarm(BaseModel, frozen=True):
     acknowledged_at: datetime | None = None
     acknowledged_by: str | None = None
     answered_at: datetime | None = Field(default=None, description="When a person first acknowledged or shelved it.")
+    answered_by: str | None = None
     escalated_at: datetime | None = None
     settled_at: datetime | None = Field(default=None, description="When it became normal.")
     needs_reset: bool = Field(default=False, description="A latching alarm whose cause has gone.")
+    excused: bool = Field(default=False, description="It ended on hold, so it needed no acknowledgement.")
     hold: Hold | None = None
     box: Box | None = Field(default=None, description="A leak's x1, y1, x2, y2 when raised, in the camera's pixels.")
     region: Box | None = Field(default=None, description="The same box as fractions of the picture.")
@@ -108,7 +110,7 @@ class Alarm(BaseModel, frozen=True):
             return self.hold.mode
         if self.standing or self.needs_reset:
             return State.ACKNOWLEDGED if self.acknowledged_at else State.UNACKNOWLEDGED
-        return State.NORMAL if self.acknowledged_at else State.RETURNED_UNACKNOWLEDGED
+        return State.RETURNED_UNACKNOWLEDGED if self.waiting else State.NORMAL
 
     @computed_field(description="A fault's reason in words.")  # type: ignore[prop-decorator]
     @property
@@ -122,7 +124,7 @@ class Alarm(BaseModel, frozen=True):
     @property
     def waiting(self) -> bool:
         """Whether it calls for an operator."""
-        return not self.hold and not self.acknowledged_at
+        return not (self.hold or self.acknowledged_at or self.excused)
 
     @property
     def outcome(self) -> Outcome | None:
@@ -131,12 +133,17 @@ class Alarm(BaseModel, frozen=True):
     @property
     def repaired_on(self) -> date | None:
         """A later attempt means that the repair did not hold."""
-        latest = max(reversed(self.repairs), key=lambda repair: repair.on, default=None)
-        return latest.on if latest and latest.result == "repaired" else None
+        repaired = None
+        for record in self.repairs:
+            if record.result == "repaired":
+                repaired = record.on
+            elif repaired and record.on >= repaired:
+                repaired = None
+        return repaired
 
 
 EventType = Literal[
-    "raised", "cleared", "acknowledged", "reset", "escalated", "held", "released", "judged", "noted", "repaired"
+    "raised", "cleared", "acknowledged", "reset", "escalated", "held", "released", "judged", "noted", "repair_recorded"
 ]
 
 

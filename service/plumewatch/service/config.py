@@ -141,6 +141,12 @@ class RepairConfig(_Section):
     first_attempt_days: float = Field(default=5, gt=0, le=3650, description="From an alarm to a first repair attempt.")
     repair_days: float = Field(default=30, gt=0, le=3650, description="From an alarm to its repair.")
 
+    @model_validator(mode="after")
+    def _are_in_order(self) -> Self:
+        if self.first_attempt_days > self.repair_days:
+            raise ValueError("has `first_attempt_days` after `repair_days`. Correct one")
+        return self
+
 
 class TlsConfig(_Section):
     certificate: ConfigPath = Field(description="A PEM file with the certificate, and then any intermediate ones.")

@@ -29,7 +29,7 @@ class RegisterEntry(BaseModel):
     first_attempt_due: datetime
     repair_due: datetime
     first_attempt_on: date | None
-    repaired_on: date | None = Field(description="Null unless the latest record says that it was repaired.")
+    repaired_on: date | None = Field(description="Null until it is repaired, and after a later attempt.")
     repairs: str = Field(description="The repair records, one on each line.")
 
     @classmethod

@@ -1,10 +1,13 @@
 // Aligned RoIAlign with adaptive sampling, from whichever of four channels-last maps each box belongs to.
 //
 // Compiled for CHANNELS, BINS, FINEST_STRIDE and each level's ROWS_n and COLUMNS_n. The grid is (boxes, batch).
-// A thread takes 8 neighbouring channels of one bin, which is one 16-byte load in half precision.
+// A bundle is 8 neighbouring channels, which is one 16-byte load in half precision. A thread takes several bundles of one
+// bin, since working out a pixel's weight costs more than using it.
 
 constexpr int LANES = 8;
 constexpr int BUNDLES = CHANNELS / LANES;
+constexpr int TAKEN = BUNDLES % 4 ? 1 : 4;
+constexpr int SHARERS = BUNDLES / TAKEN;
 
 struct alignas(16) Bundle {
   STORED lane[LANES];
@@ -45,23 +48,29 @@ extern "C" __global__ void roi_align(const Bundle* __restrict__ map0, const Bund
   float scale = 1.0f / (FINEST_STRIDE << level);
   const float* corners = xyxy + 4 * box;
 
-  for (unsigned task = threadIdx.x; task < BINS * BINS * BUNDLES; task += blockDim.x) {
-    unsigned bundle = task % BUNDLES, bin = task / BUNDLES;
+  for (unsigned task = threadIdx.x; task < BINS * BINS * SHARERS; task += blockDim.x) {
+    unsigned bundle = task % SHARERS, bin = task / SHARERS;
     Samples ys(corners[1] * scale, corners[3] * scale, bin / BINS, rows);
     Samples xs(corners[0] * scale, corners[2] * scale, bin % BINS, columns);
-    float share = 1.0f / max(ys.count * xs.count, 1), sums[LANES] = {};
+    float share = 1.0f / max(ys.count * xs.count, 1), sums[TAKEN][LANES] = {};
     for (int y = ys.first_pixel(), last_y = ys.last_pixel(); y <= last_y; y++) {
       float row_weight = ys.weight(y) * share;
       for (int x = xs.first_pixel(), last_x = xs.last_pixel(); x <= last_x; x++) {
-        Bundle values = map[(y * columns + x) * BUNDLES + bundle];
         float weight = row_weight * xs.weight(x);
 #pragma unroll
-        for (int lane = 0; lane < LANES; lane++) sums[lane] += weight * values.lane[lane].get();
+        for (int taken = 0; taken < TAKEN; taken++) {
+          Bundle values = map[(y * columns + x) * BUNDLES + taken * SHARERS + bundle];
+#pragma unroll
+          for (int lane = 0; lane < LANES; lane++) sums[taken][lane] += weight * values.lane[lane].get();
+        }
       }
     }
-    Bundle result;
 #pragma unroll
-    for (int lane = 0; lane < LANES; lane++) result.lane[lane].set(sums[lane]);
-    pooled[box * BINS * BINS * BUNDLES + task] = result;
+    for (int taken = 0; taken < TAKEN; taken++) {
+      Bundle result;
+#pragma unroll
+      for (int lane = 0; lane < LANES; lane++) result.lane[lane].set(sums[taken][lane]);
+      pooled[(box * BINS * BINS + bin) * BUNDLES + taken * SHARERS + bundle] = result;
+    }
   }
 }

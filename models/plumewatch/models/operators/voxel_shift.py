@@ -11,6 +11,7 @@ from torch.nn import functional
 from plumewatch.models.operators import kernel
 
 _THREADS = 256
+_LONGEST_RUN = 9
 
 
 def voxel_shift(features: Tensor, offsets: Tensor, bias: Tensor) -> Tensor:
@@ -37,6 +38,26 @@ def voxel_shift(features: Tensor, offsets: Tensor, bias: Tensor) -> Tensor:
     return sampled_shift(features, offsets, bias)
 
 
+def shift_and_change(features: Tensor, offsets: Tensor, bias: Tensor) -> tuple[Tensor, Tensor]:
+    """`voxel_shift`, and the mean of what it changes in each frame, as (batch, channels, frames) in float32."""
+    if (
+        torch.onnx.is_in_onnx_export()
+        or not kernel.runs_kernels(features)
+        or features.requires_grad
+        or offsets.requires_grad
+    ):
+        shifted = voxel_shift(features, offsets, bias)
+        # Two means read each map once, where a mean of the difference would write a third.
+        return shifted, shifted.mean((3, 4), dtype=torch.float32) - features.mean((3, 4), dtype=torch.float32)
+    features, offsets = _channels_last(features, offsets.to(features.dtype))
+    batch, channels, frames, rows, columns = features.shape
+    run = max(length for length in range(1, _LONGEST_RUN + 1) if columns % length == 0)
+    shifted = torch.empty_like(features)
+    changes = features.new_empty(batch, frames, rows * columns // run, channels, dtype=torch.float32)
+    _run("shift_and_sum", features, offsets, bias.contiguous(), shifted, changes, run=run)
+    return shifted, changes.sum(2).transpose(1, 2) / (rows * columns)
+
+
 def sampled_shift(features: Tensor, offsets: Tensor, bias: Tensor) -> Tensor:
     channels, *volume = features.shape[1:]
     groups = offsets.shape[1] // 3
@@ -50,21 +71,28 @@ def sampled_shift(features: Tensor, offsets: Tensor, bias: Tensor) -> Tensor:
 
 
 def start_shift(
-    name: str, shape: Sequence[int], groups: int, storage: str, channels_last: bool, pointers: list[int], stream: int
+    name: str,
+    shape: Sequence[int],
+    groups: int,
+    storage: str,
+    channels_last: bool,
+    pointers: list[int],
+    stream: int,
+    run: int = 1,
 ) -> None:
-    """Queue `shift_forward` or `shift_backward` on plain device pointers. The TensorRT plugin calls this too."""
+    """Queue one of the shift's kernels on plain device pointers. The TensorRT plugin calls this too."""
     batch, channels, frames, rows, columns = shape
-    defines = {"CHANNELS": channels, "GROUPS": groups, "FRAMES": frames, "ROWS": rows, "COLUMNS": columns}
+    defines = {"CHANNELS": channels, "GROUPS": groups, "FRAMES": frames, "ROWS": rows, "COLUMNS": columns, "RUN": run}
     shift = kernel.Kernel(
         "voxel_shift.cu", name, (*defines.items(), ("STORED", storage), ("CHANNELS_LAST", int(channels_last)))
     )
-    shift.start((math.ceil(channels * rows * columns / _THREADS), frames, batch), _THREADS, pointers, stream)
+    shift.start((math.ceil(channels * rows * columns / run / _THREADS), frames, batch), _THREADS, pointers, stream)
 
 
-def _run(name: str, features: Tensor, offsets: Tensor, *others: Tensor) -> None:
+def _run(name: str, features: Tensor, offsets: Tensor, *others: Tensor, run: int = 1) -> None:
     groups, storage = offsets.shape[1] // 3, kernel.STORAGE[features.dtype]
     pointers = kernel.pointers(features, offsets, *others)
-    start_shift(name, features.shape, groups, storage, True, pointers, kernel.current_stream())
+    start_shift(name, features.shape, groups, storage, True, pointers, kernel.current_stream(), run)
 
 
 def _channels_last(*tensors: Tensor) -> list[Tensor]:

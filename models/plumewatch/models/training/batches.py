@@ -22,8 +22,8 @@ from plumewatch.simulator.randomness import Shape
 
 MASK_STRIDE = 8
 SLOTS = 4
-# A plume of contrast 1 is certain, and one of 0.3 is an even bet. So a score also says how plain the plume is.
-_CERTAINTY_PER_LOG_CONTRAST = 0.43
+# A plume of contrast 1 is certain, and one of 0.2 is three to one on. So a score also says how plain the plume is.
+_CERTAINTY_PER_LOG_CONTRAST = 0.15
 
 
 class Batch(NamedTuple):

@@ -97,12 +97,12 @@ class Access:
     def account(self, name: str, password: str) -> User | None:
         """An unknown name takes as long as a wrong password."""
         with self._lock:
-            query = "SELECT hash, role FROM credentials WHERE kind = 'account' AND name = ?"
+            query = "SELECT hash, name, role FROM credentials WHERE kind = 'account' AND name = ? COLLATE NOCASE"
             row = self._database.execute(query, (name,)).fetchone()
         with self._hashing, suppress(VerificationError):
             if row:
                 self._hasher.verify(row[0], _typed(password))
-                return User(name, Role(row[1]))
+                return User(row[1], Role(row[2]))
             self._hasher.hash(password)
         return None
 
@@ -147,7 +147,7 @@ class Access:
     def _require_new(self, name: str) -> None:
         if not (name.strip(". ") and len(name) <= 64 and name.isprintable()) or name != name.strip() or name[0] == "(":
             raise UserError("A name must be 1 to 64 printable characters, such as olga, with no ( or space to start.")
-        if any(name == holder.name for holder in self.holders("token") + self.holders("account")):
+        if any(name.casefold() == holder.name.casefold() for holder in self.holders("token") + self.holders("account")):
             raise UserError(f"A token or account named {name!r} exists. Remove it first, or choose another name.")
 
     def _require_known(self, kind: Holder, name: str) -> None:

@@ -37,6 +37,7 @@ _MIGRATIONS = [
         '$.alarm.priority', iif(json_extract(record, '$.alarm.kind') = 'leak', 'high', 'medium'),
         '$.alarm.annunciated_at', json_extract(record, '$.alarm.raised_at'),
         '$.alarm.answered_at', json_extract(record, '$.alarm.acknowledged_at'),
+        '$.alarm.answered_by', json_extract(record, '$.alarm.acknowledged_by'),
         '$.alarm.settled_at',
         max(json_extract(record, '$.alarm.cleared_at'), json_extract(record, '$.alarm.acknowledged_at'))
     );

@@ -5,7 +5,7 @@ from datetime import timedelta
 from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Query, Response
-from pydantic import AwareDatetime, Field
+from pydantic import AwareDatetime, Field, field_validator
 
 from plumewatch.alarms.records import Hold, HoldMode, State
 from plumewatch.service.feed import View
@@ -24,6 +24,11 @@ class Reasoned(Body):
 
 class TimedHold(Reasoned):
     seconds: float = Field(ge=1, allow_inf_nan=False, description="Up to the config's `longest_shelf_s`.")
+
+    @field_validator("seconds", mode="before")
+    @classmethod
+    def _is_not_true_or_false(cls, seconds: object) -> object:
+        return str(seconds) if isinstance(seconds, bool) else seconds
 
     def as_hold(self, mode: HoldMode, user: User, service: Pipeline) -> Hold:
         if self.seconds > (longest_s := service.desk.settings.longest_shelf_s):

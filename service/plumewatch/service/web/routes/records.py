@@ -70,7 +70,7 @@ def false_alarms(service: Service, camera: str | None = None, since: AwareDateti
     judged_false = service.desk.history.alarms(AlarmFilter(camera, outcome=Outcome.FALSE_ALARM, since=since), 10_000)
     clips = [(alarm, path) for alarm in judged_false if (path := _gas_free_clip(service, alarm))][:_MOST_CLIPS]
     if not clips:
-        raise HTTPException(404, "No false alarm has a whole clip that is known to be free of gas.")
+        raise HTTPException(404, "No false alarm has a whole clip with no other leak alarm near it in time.")
 
     def archive() -> Iterator[bytes]:
         with tempfile.TemporaryFile() as file:

@@ -63,12 +63,13 @@ def _signed_in(response: Response, request: Request, access: Access, user: User)
 
 def _account(request: Request, access: Access, name: str, password: str) -> User | None:
     throttle: Throttle = request.app.state.throttle
-    if wait_s := throttle.admit(address := _address(request), name):
+    address, folded = _address(request), name.casefold()
+    if wait_s := throttle.admit(address, folded):
         detail = f"Too many wrong passwords. Try again in {math.ceil(wait_s / 60)} min."
         raise HTTPException(429, detail, {"Retry-After": str(wait_s)})
     if user := access.account(name, password):
-        throttle.succeeded(address, name)
-    elif throttle.wait_s(address, name):
+        throttle.succeeded(address, folded)
+    elif throttle.wait_s(address, folded):
         # The name is left out, since people type their password there by mistake.
         access.note_lockout(address, SERVICE)
     return user

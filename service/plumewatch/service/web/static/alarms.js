@@ -8,7 +8,10 @@ import { ask, attempt, button, field, link } from "./widgets.js";
 export const PRIORITIES = ["low", "medium", "high", "critical"];
 const HOLD_SECONDS = [60, 300, 900, 1800, 3600, 7200, 14400, 28800, 43200];
 
-export const isWaiting = (alarm) => !alarm.hold && !alarm.acknowledged_at;
+const DOUBLE_CLICK_MS = 600;
+let pressedAt = -Infinity;
+
+export const isWaiting = (alarm) => alarm.state.endsWith("unacknowledged");
 
 export const alarmHref = (alarm) => `#/alarms/${alarm.id}`;
 
@@ -26,7 +29,10 @@ export function stateWords({ state, hold, cleared_at, needs_reset, acknowledged_
   return acknowledged_by ? `${cause}, acknowledged by ${acknowledged_by}` : `${cause}, unacknowledged${escalated_at ? ", escalated" : ""}`;
 }
 
-const urgency = (alarm) => [isWaiting(alarm), !alarm.hold, PRIORITIES.indexOf(alarm.priority), alarm.kind === "leak", !alarm.cleared_at, alarm.id];
+function urgency(alarm) {
+  const [leak, active] = [alarm.kind === "leak", !alarm.cleared_at];
+  return [isWaiting(alarm), !alarm.hold, leak && active, leak, PRIORITIES.indexOf(alarm.priority), active, alarm.id];
+}
 
 export function worstFirst(items, keyOf) {
   const ranked = items.map((item) => [keyOf(item), item]);
@@ -45,7 +51,9 @@ export function openGroups() {
 
 export function groupTitle(group) {
   const cameras = new Set(group.map((alarm) => alarm.camera)).size;
-  return `${what(group[0])}: ${cameras > 1 ? `${cameras} cameras` : where(group[0])}`;
+  const cleared = group.filter((alarm) => alarm.cleared_at).length;
+  const some = cleared && cleared < group.length ? `, ${cleared} cleared` : "";
+  return `${what(group[0])}: ${cameras > 1 ? `${cameras} cameras${some}` : where(group[0])}`;
 }
 
 export const groupHref = (group) => (group.length > 1 ? `#/alarms?flood=${group[0].flood ?? group[0].id}` : alarmHref(group[0]));
@@ -69,16 +77,23 @@ function shelve(group) {
 
 export function acknowledgeButton(group) {
   const waiting = group.filter(isWaiting);
-  const acknowledge = attempt(() => request("alarms/acknowledge", "POST", { ids: ids(waiting) }));
+  const acknowledge = () => {
+    // The next alarm takes this one's place at once, and the rest of a double click must not silence it unread.
+    const tooSoon = performance.now() - pressedAt < DOUBLE_CLICK_MS;
+    pressedAt = performance.now();
+    if (!tooSoon) attempt(() => request("alarms/acknowledge", "POST", { ids: ids(waiting) }))();
+  };
   return may("operator") && waiting.length > 0 && button("Acknowledge", acknowledge, { class: "primary" });
 }
 
+const resetButton = ({ id, needs_reset }) => may("operator") && needs_reset && button("Reset", attempt(() => request(`alarms/${id}/reset`, "POST")));
+
 export function actionButtons(group) {
-  const [{ id, state, hold, needs_reset }] = group;
+  const [{ state, hold }] = group;
   return (
     may("operator") && [
       acknowledgeButton(group),
-      needs_reset && button("Reset", attempt(() => request(`alarms/${id}/reset`, "POST"))),
+      resetButton(group[0]),
       !hold && state !== "normal" && button("Shelve", () => shelve(group)),
       state === "shelved" && button("Unshelve", attempt(() => request("alarms/unshelve", "POST", { ids: ids(group) }))),
     ]
@@ -93,7 +108,7 @@ export function alarmCard(group) {
     { key: alarm.flood ?? alarm.id, class: [alarm.kind, alarm.hold ? "held" : alarm.priority] },
     h("div.title", badge(alarm), link(groupTitle(group), groupHref(group))),
     h("div.state", stateWords(alarm)),
-    h("div.foot", age, h("div.tools", acknowledgeButton(group))),
+    h("div.foot", age, h("div.tools", acknowledgeButton(group) || resetButton(alarm))),
   );
 }
 

@@ -24,7 +24,7 @@ export async function send(path, method = "GET", body = undefined, timeoutMs = T
   if (reply.ok || reply.status === 401) session.ended = !reply.ok;
   if (reply.ok) return reply;
   const { detail } = await reply.json().catch(() => ({ detail: `The service answered with error ${reply.status}.` }));
-  const explained = (problem) => `${problem.loc.at(-1)}: ${problem.msg}`;
+  const explained = (problem) => (problem.type === "string_too_short" ? `Give the ${problem.loc.at(-1)}.` : `${problem.loc.at(-1)}: ${problem.msg}`);
   throw new Error(session.ended ? "You are signed out." : (detail.map?.(explained).join(" ") ?? detail));
 }
 

@@ -13,7 +13,7 @@ import { performancePage } from "./pages/performance.js";
 import { register } from "./pages/register.js";
 import "./picture.js";
 import { shell } from "./shell.js";
-import { empty, heading, here } from "./widgets.js";
+import { empty, heading, here, notice } from "./widgets.js";
 
 const PAGES = {
   "": { title: "Overview", list: overview },
@@ -48,7 +48,11 @@ onRedraw(() => {
   shownAt = here();
 });
 
-addEventListener("hashchange", () => (forget(), redraw()));
+addEventListener("hashchange", () => {
+  notice.text = null;
+  forget();
+  redraw();
+});
 setInterval(redraw, 500);
 redraw();
 connect();

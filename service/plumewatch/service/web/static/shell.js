@@ -55,7 +55,7 @@ function urgent(groups) {
   const [group] = groups;
   return h(
     "div.banner.urgent",
-    { key: "urgent", class: group[0].priority },
+    { key: group[0].flood ?? group[0].id, class: group[0].priority },
     h("span", { role: "alert" }, badge(group[0]), " ", link(groupTitle(group), groupHref(group)), " ", stateWords(group[0])),
     groups.length > 1 && link(`${groups.length - 1} more unacknowledged`, "#/alarms"),
     acknowledgeButton(group),

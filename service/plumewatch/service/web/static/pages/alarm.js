@@ -73,7 +73,7 @@ function factsPanel(alarm) {
       ["Score", alarm.score?.toFixed(2)],
       ["Raised", at(alarm.raised_at)],
       ["Escalated", at(alarm.escalated_at)],
-      ["Acknowledged", alarm.acknowledged_at && `${at(alarm.acknowledged_at)}, by ${alarm.acknowledged_by}`],
+      ["First answered", alarm.answered_at && `${at(alarm.answered_at)}, by ${alarm.answered_by}`],
       ["Cleared", at(alarm.cleared_at)],
     ]),
     h("div.tools", actionButtons([alarm])),
@@ -93,6 +93,7 @@ export function alarmPage(id) {
       h("div.stack", factsPanel(alarm), alarm.kind === "leak" && verdictPanel(alarm), alarm.verdict?.repair_due && repairPanel(alarm), notesPanel(alarm)),
     ),
   ];
+  if (!/^\d{1,15}$/.test(id)) return [heading("No such alarm"), empty("An alarm's address ends in its number.")];
   const open = live.alarms.get(Number(id));
-  return open ? view(open) : fetched(`alarms/${encodeURIComponent(id)}`, view);
+  return open ? view(open) : fetched(`alarms/${id}`, view);
 }
