@@ -89,12 +89,12 @@ def history(folder, browser, events):
 
 
 def watch_as_a_console(service, names, stop):
-    """The overview's traffic: the websocket, and six pictures a second."""
-    with service.events(max_size=None) as events:
+    """The overview's traffic: the status, and six pictures a second."""
+    with service.events(max_size=None) as events, service.events(path="console/pictures") as pictures:
         while not stop.is_set():
             events.recv()
-            for name in names[:6]:
-                service.http.get(f"/api/v1/cameras/{name}/picture").raise_for_status()
+            pictures.send(json.dumps([[name, "plain"] for name in names[:6]]))
+            assert len(pictures.recv()) > 20_000
 
 
 def load(folder, count, seconds):

@@ -13,7 +13,6 @@ import torch
 
 from plumewatch.export.backends import Request, open_backend
 from plumewatch.export.onnx_graph import onnx_graph
-from plumewatch.export.tensorrt_backend import export_engine
 from plumewatch.models.device_backend import inference_model
 from plumewatch.models.folder import load_model
 from plumewatch.runtime.known_clips import KnownClips
@@ -134,6 +133,8 @@ def test_the_imported_folder_scans_at_once_with_the_authors_boxes(folder, refere
 
 
 def test_an_engine_with_16_plugin_layers_is_built(folder):
+    from plumewatch.export.tensorrt_backend import export_engine
+
     engine = export_engine(folder, "fp16", False)[0].read_bytes()
     assert engine.count(b"VoxelShift") >= 16
     assert b"GridSample" not in engine

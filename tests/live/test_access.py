@@ -66,8 +66,9 @@ def test_what_is_not_documented_is_closed_too(service, browser):
     paths = "/", "/docs", "/openapi.json", "/static/main.js", "/other", "/signin", "/healthz", "/readyz"
     assert [browser.get(path).status_code for path in paths] == [303, 303, 401, 401, 401, 200, 200, 200]
     assert browser.get("/api/v1/status", params={"token": service.token}).status_code == 401
-    with pytest.raises(InvalidStatus, match="403"), service.events(additional_headers={}):
-        pass
+    for path in ("api/v1/events", "console/pictures"):
+        with pytest.raises(InvalidStatus, match="403"), service.events(path=path, additional_headers={}):
+            pass
 
 
 def test_an_account_signs_in_changes_its_password_and_is_ended_by_an_admin(service, browser):

@@ -53,8 +53,7 @@ def test_the_demo_signs_a_browser_in_once_and_shows_its_leak(browser, tmp_path):
         # Each look that the test takes at a page counts as a click, so the page notes this banner by itself.
         page.add_init_script("setInterval(() => window.warned ||= document.querySelector('.blocked')?.innerText, 50)")
         page.goto(link)
-        page.wait_for_event("request", lambda request: "picture" in request.url)
-        time.sleep(1)
+        time.sleep(3)
         assert "The browser blocks sound" in page.evaluate("window.warned")
         expect(page.locator(".camera .state")).to_have_text(["LEAK", "Clear", "Clear"])
         expect(page.locator(".camera.high .name")).to_have_text("north-flange")

@@ -25,12 +25,12 @@ def random_boxes(*shape):
 
 def assert_pools_as_onnx_does(device, dtype, error):
     torch.manual_seed(0)
-    maps = [torch.randn(2, 64, HEIGHT // stride, WIDTH // stride).to(dtype) for stride in (4, 8, 16, 32)]
+    maps = [torch.randn(2, 32, HEIGHT // stride, WIDTH // stride).to(dtype) for stride in (4, 8, 16, 32)]
     boxes, levels = random_boxes(2, 14), torch.randint(4, (2, 14))
     boxes[0, 0], boxes[1, 0], levels[1, 0] = 0, torch.tensor([0, 0, WIDTH, HEIGHT]), 0
     pooled = roi_align([level.to(device) for level in maps], boxes.to(device), levels.to(device)).float().cpu()
     for clip, number in np.ndindex(levels.shape):
-        level, expected = int(levels[clip, number]), np.zeros((1, 16, 7, 7), np.float32)
+        level, expected = int(levels[clip, number]), np.zeros((1, 32, 7, 7), np.float32)
         source, box = maps[level].float().numpy(), boxes[clip, number].numpy()
         RoiAlign.roi_align_forward(
             expected.shape, source.ravel(), 0.25 / 2**level, *source.shape[2:], 0, box, 4, expected.ravel(), "avg",

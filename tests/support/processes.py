@@ -122,9 +122,9 @@ class Service:
         samples = (sample for family in families for sample in family.samples)
         return next(s.value for s in samples if s.name == f"plumewatch_{name}" and s.labels == labels)
 
-    def events(self, query="", **options):
+    def events(self, query="", path="api/v1/events", **options):
         options.setdefault("additional_headers", self.headers)
-        return connect(f"ws{self.url[4:]}/api/v1/events{query}", max_queue=None, **options)
+        return connect(f"ws{self.url[4:]}/{path}{query}", max_queue=None, **options)
 
 
 def next_message(websocket, wanted=lambda message: "alarm" in message, timeout_s=40):

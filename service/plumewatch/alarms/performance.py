@@ -67,8 +67,9 @@ def performance(
         times[one.camera, one.kind].append(one.raised_s)
     bursts = Counter({point: _most_within_ten_minutes(some) for point, some in times.items()})
     totals = Counter(one.camera for one in occurrences)
-    false = Counter(one.camera for one in occurrences if one.outcome == Outcome.FALSE_ALARM)
-    verdicts = Counter(one.outcome for one in occurrences)
+    judged = [one for one in occurrences if one.outcome]
+    false = Counter(one.camera for one in judged if one.outcome == Outcome.FALSE_ALARM)
+    verdicts = Counter(one.outcome for one in judged)
     return Performance(
         since=datetime.fromtimestamp(since_s, UTC),
         by_hour=[by_hour[hour] for hour in range(int((now_s - since_s) // _HOUR_S) + 1)],

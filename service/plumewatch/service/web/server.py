@@ -22,7 +22,7 @@ from plumewatch.service.desk import NoSuchAlarmError
 from plumewatch.service.pipeline import Pipeline
 from plumewatch.service.storage.access import Access
 from plumewatch.service.web.guard import Guard
-from plumewatch.service.web.routes import alarms, cameras, events, health, holders, records, sessions
+from plumewatch.service.web.routes import alarms, cameras, events, health, holders, pictures, records, sessions
 from plumewatch.service.web.throttle import Throttle
 
 _STATUSES: dict[type[Exception], int] = {NoSuchAlarmError: 404, NotAllowedError: 409, UserError: 422}
@@ -48,7 +48,7 @@ def web_app(pipeline: Pipeline, access: Access) -> FastAPI:
     app.add_middleware(Guard, access=access)
     app.state.pipeline, app.state.access = pipeline, access
     app.state.broadcast, app.state.throttle = events.Broadcast(pipeline), Throttle()
-    for routes in (cameras, alarms, records, health, events, sessions, holders):
+    for routes in (cameras, alarms, records, health, events, pictures, sessions, holders):
         app.include_router(routes.router)
     for kind in (*_STATUSES, RequestValidationError, sqlite3.Error):
         app.add_exception_handler(kind, _refusal)

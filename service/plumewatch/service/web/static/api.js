@@ -15,9 +15,9 @@ export function query(values) {
 }
 
 /** Gives the reply if it is a success, and otherwise throws an error whose message is for the operator. */
-export async function send(path, method = "GET", body = undefined, timeoutMs = TIMEOUT_MS) {
+export async function send(path, method = "GET", body = undefined) {
   const headers = { "X-Requested-With": "fetch", "Content-Type": "application/json" };
-  const options = { method, headers, body: JSON.stringify(body), signal: AbortSignal.timeout(timeoutMs) };
+  const options = { method, headers, body: JSON.stringify(body), signal: AbortSignal.timeout(TIMEOUT_MS) };
   const reply = await fetch(`/api/v1/${path}`, options).catch(() => {
     throw new Error("The service does not answer.");
   });

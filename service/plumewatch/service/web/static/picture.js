@@ -1,34 +1,23 @@
 // <live-picture camera="…" view="plain" period="1000">: a camera's newest picture, marked when it is old.
-import { cameraPath, send } from "./api.js";
 import { h, patch } from "./dom.js";
 import { duration } from "./format.js";
 
 const STALE_S = 3;
+const TURN_MS = 120;
+const HEADER_BYTES = 8;
 
 class LivePicture extends HTMLElement {
-  async connectedCallback() {
-    if (this.running) return;
-    this.running = true;
-    const ageing = setInterval(() => this.draw(), 500);
-    while (this.isConnected) {
-      const pause = new Promise((resume) => setTimeout(resume, Number(this.getAttribute("period"))));
-      if (!document.hidden) await this.fetchNewest().catch(() => {});
-      this.draw();
-      await pause;
-    }
-    clearInterval(ageing);
+  askedAt = -Infinity;
+
+  disconnectedCallback() {
     URL.revokeObjectURL(this.url);
-    this.running = false;
   }
 
-  async fetchNewest() {
-    const askedAt = performance.now();
-    const path = `${cameraPath(this.getAttribute("camera"))}/picture?view=${this.getAttribute("view") ?? "plain"}`;
-    const reply = await send(path, "GET", undefined, 1000 * STALE_S);
-    const jpeg = await reply.blob();
+  show(jpeg, ageS) {
     URL.revokeObjectURL(this.url);
-    this.url = URL.createObjectURL(jpeg);
-    this.takenAt = askedAt - 1000 * reply.headers.get("Picture-Age");
+    this.url = URL.createObjectURL(new Blob([jpeg], { type: "image/jpeg" }));
+    this.takenAt = this.askedAt - 1000 * ageS;
+    this.draw();
   }
 
   draw() {
@@ -43,3 +32,35 @@ class LivePicture extends HTMLElement {
 }
 
 customElements.define("live-picture", LivePicture);
+
+// One question is out at a time, so a slow network gives fewer pictures and never older ones.
+let socket = null;
+let asked = [];
+let waitingSince = -Infinity;
+
+function take({ data }) {
+  const reply = new DataView(data);
+  for (let at = 0; at < data.byteLength; ) {
+    const [picture, ageS, length] = [asked.shift(), reply.getFloat32(at), reply.getUint32(at + 4)];
+    at += HEADER_BYTES + length;
+    if (length && picture.isConnected) picture.show(data.slice(at - length, at), ageS);
+  }
+  asked = [];
+}
+
+setInterval(() => {
+  const [now, pictures] = [performance.now(), [...document.querySelectorAll("live-picture")]];
+  pictures.forEach((picture) => picture.draw());
+  if (document.hidden || !pictures.length) return;
+  if (socket?.readyState === WebSocket.OPEN && !asked.length) {
+    if (pictures.every((picture) => now - picture.askedAt < picture.getAttribute("period") - TURN_MS / 2)) return;
+    [asked, waitingSince] = [pictures, now];
+    pictures.forEach((picture) => (picture.askedAt = now));
+    socket.send(JSON.stringify(pictures.map((picture) => [picture.getAttribute("camera"), picture.getAttribute("view")])));
+  } else if (now - waitingSince > 1000 * (socket?.readyState === WebSocket.CLOSED ? 1 : 2 * STALE_S)) {
+    socket?.close();
+    socket = new WebSocket(`${location.origin.replace("http", "ws")}/console/pictures`);
+    Object.assign(socket, { binaryType: "arraybuffer", onmessage: take });
+    [asked, waitingSince] = [[], now];
+  }
+}, TURN_MS);
