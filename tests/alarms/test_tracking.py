@@ -82,3 +82,9 @@ def test_gas_that_only_slow_clips_show_alarms_if_it_outlasts_one(lasts_s, alarms
 def test_a_camera_with_one_kind_of_clip_is_held_to_a_lower_threshold(look, alarms):
     tracker = LeakTracker(TrackingRules(threshold=0.8))
     assert sum(len(tracker.update(t, 7, [Detection(LEFT, 0.5)], look)[0]) for t in range(20)) == alarms
+
+
+def test_gas_with_a_doubtful_score_must_last_longer():
+    doubtful = Detection(LEFT.box, 0.9)
+    assert timeline(lambda t: [doubtful] * (t <= 6.5), 30) == []
+    assert timeline(lambda t: [doubtful], 30) == [("raised", 7)]

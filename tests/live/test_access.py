@@ -16,7 +16,9 @@ OPEN = {"GET /healthz", "GET /readyz", "POST /signin"}
 
 def least_role(route):
     """The policy, stated apart from the code that enforces it."""
-    if re.search(r" /api/v1/(accounts|tokens)", route):
+    if re.search(
+        r"/(accounts|tokens|config|camera-trial)|^(?!GET).*/(cameras(/{name})?$|settings|connection|views|drift)", route
+    ):
         return "admin"
     reads = route.startswith("GET") and not re.search("audit|false-alarms", route)
     return "viewer" if reads or "/me/" in route else "operator"
@@ -50,7 +52,7 @@ def test_every_route_refuses_every_role_below_its_own(service, browser):
     for route, about in routes.items():
         if route in OPEN:
             continue
-        method, path = route.format(name="north", id=99, file="plain.mp4", holder="nobody").split()
+        method, path = route.format(name="none", id=99, file="plain.mp4", holder="nobody", view="east").split()
         least = least_role(route)
         assert {role for scheme in about["security"] for role in scheme["HTTPBearer"]} == {least}, route
         for headers in ({}, {"Authorization": "Bearer wrong"}, {"Authorization": "Basic !"}):

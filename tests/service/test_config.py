@@ -8,8 +8,8 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from plumewatch.runtime.errors import UserError
-from plumewatch.service.config import Config, _Section
 from plumewatch.service.config_file import load_config, load_data_dir
+from plumewatch.service.config_parts import Section
 from support.processes import ROOT, plumewatch
 
 CAMERA = "cameras:\n  - name: north\n    url: rtsp://127.0.0.1/a\n"
@@ -127,5 +127,10 @@ def test_a_url_in_place_of_a_file_is_refused_without_its_password(command):
 
 def test_the_manual_lists_every_setting():
     manual = (ROOT / "docs/configuration.md").read_text(encoding="utf-8")
-    fields = [name for section in [*_Section.__subclasses__(), Config] for name in section.model_fields]
+    fields = [
+        name
+        for kind in Section.__subclasses__()
+        for section in (kind, *kind.__subclasses__())
+        for name in section.model_fields
+    ]
     assert [name for name in fields if f"`{name}`" not in manual] == []

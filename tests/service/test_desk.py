@@ -17,7 +17,7 @@ from plumewatch.service.storage.history import AlarmFilter
 from plumewatch.service.storage.trends import Trends
 from support.site import GAS
 
-ELSEWHERE = [Detection((0.7, 0.7, 0.9, 0.9), 0.999)]
+ELSEWHERE = [Detection((0.7, 0.7, 0.9, 0.9), 0.9999)]
 
 
 def states(site):

@@ -110,5 +110,5 @@ def test_under_overload_every_camera_gets_its_turn_with_its_newest_clip():
 @pytest.mark.parametrize(("sensitivity", "leak"), [("High", True), ("normal", False)])
 def test_a_cameras_sensitivity_decides_whether_a_weak_score_alarms(site, sensitivity, leak):
     site.restart(sensitivity=sensitivity)
-    site.run(6, [Detection((0.2, 0.2, 0.4, 0.4), 0.9 * BACKEND.manifest.threshold)])
+    site.run(8, [Detection((0.2, 0.2, 0.4, 0.4), 0.9 * BACKEND.manifest.threshold)])
     assert site.reads("leak", "sensitivity") == (leak, sensitivity.lower())

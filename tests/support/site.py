@@ -3,6 +3,8 @@
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
+import numpy as np
+
 from plumewatch.alarms.lifecycle import Acknowledge
 from plumewatch.alarms.records import Hold, State
 from plumewatch.runtime.detections import Detection
@@ -15,12 +17,12 @@ from plumewatch.service.plant import Plant
 from plumewatch.service.storage.history import AlarmFilter
 from plumewatch.service.storage.journal import Journal
 
-GAS = [Detection((0.25, 0.25, 0.5, 0.5), 0.999)]
+GAS = [Detection((0.25, 0.25, 0.5, 0.5), 0.9999)]
 BACKEND = SimpleNamespace(name="onnx-cpu", manifest=Manifest.read(BUNDLED_MODEL))
 
 
-def job(camera, time_s):
-    return Job(camera, Clip((), 0, time_s, 1.7, (320, 240)), time_s)
+def job(camera, time_s, view=None):
+    return Job(camera, Clip(np.zeros((2, 12, 16)), 0, time_s, 1.7, (320, 240), view=view), time_s)
 
 
 class Site:
@@ -42,14 +44,14 @@ class Site:
         self.journal.close()
         self.start(*names, **settings)
 
-    def run(self, seconds, detections):
+    def run(self, seconds, detections, view=None):
         """The first camera's. None is a camera that is not judged."""
         name = self.config.cameras[0].name
         self.plant.set_trouble(name, None)
         for _ in range(seconds * 2):
             self.now_s += 0.5
             if detections is not None:
-                self.plant.judged(job(name, self.now_s), detections)
+                self.plant.judged(job(name, self.now_s, view), detections)
             self.plant.tick()
 
     def act(self, alarm_id, action, by="olga"):

@@ -22,7 +22,7 @@ COMPACT = Manifest(
     frame_spacing_s=0.24,
     exposure_s=0.24,
     slow_clips=True,
-    threshold=0.8,
+    threshold=0.88,
 )
 PAPER = Manifest(
     preset="paper", input_width=288, input_height=288, resize="bilinear", frame_spacing_s=0.04, threshold=0.5

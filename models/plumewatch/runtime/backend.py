@@ -34,7 +34,7 @@ def run_all(backend: Backend, clips: Image) -> Outputs:
 
 
 def checked_run(backend: Backend, clips: Image) -> Outputs:
-    scores, boxes = backend.run(clips)
+    scores, boxes = run_all(backend, clips)
     # NaN is below every threshold, so a broken model would read as clear.
     if not (np.isfinite(scores).all() and np.isfinite(boxes).all()):
         raise ArithmeticError("the model gave scores or boxes that are not numbers")

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from plumewatch.runtime.detections import Box
+from plumewatch.runtime.detections import Box, placed
 from plumewatch.runtime.images import Image
 
 _BLACK, _RIPPLE = 24, 3
@@ -29,8 +29,12 @@ class Bars(NamedTuple):
     def in_picture(self, box: Box, size: tuple[int, int]) -> Box:
         """From fractions of the view to fractions of a whole picture of (width, height)."""
         x, y = self.side / size[0], self.top / size[1]
-        x1, y1, x2, y2 = (margin + edge * (1 - 2 * margin) for edge, margin in zip(box, (x, y, x, y), strict=True))
-        return x1, y1, x2, y2
+        return placed(box, (x, y, 1 - x, 1 - y))
+
+    def in_view(self, box: Box, size: tuple[int, int]) -> Box:
+        """The reverse."""
+        x, y = self.side / (size[0] - 2 * self.side), self.top / (size[1] - 2 * self.top)
+        return placed(box, (-x, -y, 1 + x, 1 + y))
 
 
 class SettledBars:

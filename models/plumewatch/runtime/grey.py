@@ -22,6 +22,14 @@ class GreyScale:
         self._rainbow: int | None = None
         self._pictures = 0
 
+    @property
+    def levels_a_count(self) -> float:
+        """0 for a stream of 8 bits."""
+        return self._gain
+
+    def count_at(self, level: float) -> float:
+        return self._middle + (level - 128) / self._gain
+
     def __call__(self, picture: Image) -> Image:
         """From an array as OpenCV reads it."""
 

@@ -18,6 +18,13 @@ def resized(image: Image, width: int, height: int) -> Image:
     return cv2.resize(image.astype(np.float32, copy=False), (width, height), interpolation=cv2.INTER_AREA)
 
 
+def part_of(image: Image, box: tuple[float, float, float, float]) -> Image:
+    """A view of at least one pixel, from a box in fractions of the picture."""
+    height, width = image.shape[:2]
+    left, top = (min(max(0, round(edge * size)), size - 1) for edge, size in ((box[0], width), (box[1], height)))
+    return image[top : max(top + 1, round(box[3] * height)), left : max(left + 1, round(box[2] * width))]
+
+
 def averaged(images: Sequence[Image]) -> Image:
     if len(images) == 1:
         return images[0]

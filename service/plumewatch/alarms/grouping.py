@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from datetime import timedelta
 
-from plumewatch.alarms.reasons import Reason
+from plumewatch.alarms.reasons import DOUBTS, Reason
 from plumewatch.alarms.records import Alarm, Hold, Kind
 from plumewatch.runtime.detections import area, overlap
 
@@ -29,14 +29,21 @@ def flood_of(alarm: Alarm, others: Iterable[Alarm]) -> int | None:
 def shelf_for(alarm: Alarm, others: Iterable[Alarm]) -> Hold | None:
     """A shelf takes in repeats only. Gas at another place, or far more of it, is a new leak and must sound."""
     for other in others:
-        if not (
-            other.hold and other.hold.alarm == other.id and (other.camera, other.kind) == (alarm.camera, alarm.kind)
-        ):
+        if not (other.hold and other.hold.alarm == other.id and _point(other) == _point(alarm)):
             continue
         if alarm.region and other.region:
             near = overlap(alarm.region, other.region) >= _SAME_PLACE_OVERLAP
             if near and area(alarm.region) <= _MOST_GROWTH * area(other.region):
                 return other.hold
-        elif alarm.camera is not None or alarm.reason is other.reason:
+        else:
             return other.hold
     return None
+
+
+def fault_kind(camera: str | None, reason: Reason | None) -> Reason | str | None:
+    """A camera has one fault for blindness and one for doubt, whatever their reasons. The service has one each."""
+    return reason if camera is None else "doubt" if reason in DOUBTS else "blindness"
+
+
+def _point(alarm: Alarm) -> tuple[object, ...]:
+    return alarm.camera, alarm.view, alarm.kind, fault_kind(alarm.camera, alarm.reason)

@@ -14,6 +14,15 @@ class Reason(StrEnum):
     RECOVERING = "recovering"
     SLOW = "slow"
     OUT_OF_SERVICE = "out_of_service"
+    NOISY = "noisy"
+    HAZY = "hazy"
+    BLURRED = "blurred"
+    MOVED = "moved"
+    OBSCURED = "obscured"
+    BUMP_TEST_FAILED = "bump_test_failed"
+    VIEW_OVERDUE = "view_overdue"
+    FIRST_TOUR = "first_tour"
+    BETWEEN_VIEWS = "between_views"
     CONNECTING = "connecting"
     NO_KEY_FRAME = "no_key_frame"
     STARTING = "starting"
@@ -43,12 +52,31 @@ class Reason(StrEnum):
         return _DETAILS[self]
 
 
-_UNCERTAIN = {Reason.RECOVERING, Reason.SLOW, Reason.OUT_OF_SERVICE}
+# A camera that is judged, and may not see a leak. These raise a fault apart from that for blindness.
+DOUBTS = {
+    Reason.NOISY,
+    Reason.HAZY,
+    Reason.BLURRED,
+    Reason.MOVED,
+    Reason.OBSCURED,
+    Reason.BUMP_TEST_FAILED,
+    Reason.VIEW_OVERDUE,
+}
+_UNCERTAIN = {Reason.RECOVERING, Reason.SLOW, Reason.OUT_OF_SERVICE, Reason.FIRST_TOUR, *DOUBTS}
 _DETAILS = {
     Reason.OK: "Watching.",
     Reason.RECOVERING: "Judged again. The fault clears if this lasts.",
     Reason.SLOW: "Judged less than once a second. The camera is slow, or the machine is overloaded.",
     Reason.OUT_OF_SERVICE: "Still judged, but out of service, so its alarms do not sound.",
+    Reason.NOISY: "The picture is far noisier than usual. Look for fog, rain, a dirty lens or a failing cooler.",
+    Reason.HAZY: "The picture has far less contrast than usual. Look for fog or a dirty lens.",
+    Reason.BLURRED: "The picture is far less sharp than usual. Check the focus, and clean the lens.",
+    Reason.MOVED: "The view has changed. Aim the camera again, or check its zones and accept the new picture.",
+    Reason.OBSCURED: "A large part of the view has lost its detail. Check for something on or before the lens.",
+    Reason.BUMP_TEST_FAILED: "It no longer finds the test plume that it once did. Check the picture, and test again.",
+    Reason.VIEW_OVERDUE: "A view of its tour has not been judged in time. Check the tour and the saved pictures.",
+    Reason.FIRST_TOUR: "Some views of its tour have not been judged yet.",
+    Reason.BETWEEN_VIEWS: "The picture is none of its saved views. It is moving, or has left its tour.",
     Reason.CONNECTING: "Waiting for the first picture.",
     Reason.NO_KEY_FRAME: "Waiting for the first key frame. Set the camera to send one at least every 4 s.",
     Reason.STARTING: "Too few unbroken frames for a clip so far.",

@@ -1,6 +1,6 @@
 """What is recorded about an alarm. Its ISA-18.2 state follows from the record."""
 
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from enum import StrEnum
 from typing import Literal
 
@@ -13,6 +13,7 @@ from plumewatch.runtime.detections import Box
 class Kind(StrEnum):
     LEAK = "leak"
     FAULT = "fault"
+    TEST = "test"
 
 
 class State(StrEnum):
@@ -42,6 +43,23 @@ HoldMode = Literal[State.SHELVED, State.SUPPRESSED, State.OUT_OF_SERVICE]
 FalseCause = Literal[
     "steam", "dust_or_exhaust", "person_or_vehicle", "animal", "vegetation", "weather", "reflection", "camera", "other"
 ]
+
+
+WEATHER_LASTS = timedelta(hours=1)
+
+
+class WeatherReading(BaseModel, frozen=True, extra="forbid", allow_inf_nan=False):
+    air_c: float | None = Field(default=None, ge=-80, le=70)
+    wind_m_s: float | None = Field(default=None, ge=0, le=120)
+    wind_from_deg: float | None = Field(default=None, ge=0, le=360)
+    humidity_pct: float | None = Field(default=None, ge=0, le=105)
+    rain_mm_h: float | None = Field(default=None, ge=0, le=2000)
+    visibility_m: float | None = Field(default=None, ge=0, le=500_000)
+    sun_w_m2: float | None = Field(default=None, ge=-20, le=2000)
+
+
+class Weather(WeatherReading, frozen=True):
+    at: datetime
 
 
 class Signed(BaseModel, frozen=True):
@@ -98,7 +116,10 @@ class Alarm(BaseModel, frozen=True):
     score: float | None = Field(default=None, description="A leak's mean score when it was raised.")
     reason: Reason | None = Field(default=None, description="A fault's cause when it was raised.")
     flood: int | None = Field(default=None, description="The first fault of the flood that this one follows.")
-    equipment: str | None = None
+    view: str | None = Field(default=None, description="Which view of a tour the leak is in.")
+    source: tuple[float, float] | None = Field(default=None, description="Its estimated x and y, in pixels.")
+    equipment: str | None = Field(default=None, description="That of the zone at the source, or of the verdict.")
+    weather: Weather | None = None
     verdict: Verdict | None = None
     notes: tuple[Note, ...] = ()
     repairs: tuple[Repair, ...] = ()

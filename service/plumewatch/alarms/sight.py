@@ -17,7 +17,7 @@ class Sight:
     def __init__(self, fault_delay_s: float, now_s: float, faulted: bool = False) -> None:
         self.trouble: Reason | None = Reason.CONNECTING
         self.faulted = faulted
-        self._fault_delay_s, self._now_s = fault_delay_s, now_s
+        self.fault_delay_s, self._now_s = fault_delay_s, now_s
         self._judged_s: float | None = None
         self._interrupted = False
         self._interval_s = self._blind_s = self._earlier_blind_s = self._seeing_s = 0.0
@@ -50,11 +50,13 @@ class Sight:
         if reason.quality is Quality.BAD:
             self._blind_s, self._seeing_s = self._blind_s + elapsed_s, 0
             # The allowance also covers the moment between a first clip and its result.
-            filling = reason is Reason.STARTING or (reason is Reason.UNJUDGED and self._judged_s is None)
-            self.faulted |= self._earlier_blind_s + self._blind_s >= self._fault_delay_s + _FILLING_S * filling
+            filling = reason in (Reason.STARTING, Reason.BETWEEN_VIEWS) or (
+                reason is Reason.UNJUDGED and self._judged_s is None
+            )
+            self.faulted |= self._earlier_blind_s + self._blind_s >= self.fault_delay_s + _FILLING_S * filling
             return
         # One spell leaves at most half the delay owing, so a slow start does not make a fault of the next hiccup.
-        owed_s = self._earlier_blind_s + min(self._blind_s, self._fault_delay_s / 2)
-        self._earlier_blind_s = max(0, min(owed_s, self._fault_delay_s) - elapsed_s)
+        owed_s = self._earlier_blind_s + min(self._blind_s, self.fault_delay_s / 2)
+        self._earlier_blind_s = max(0, min(owed_s, self.fault_delay_s) - elapsed_s)
         self._blind_s, self._seeing_s = 0, self._seeing_s + elapsed_s
         self.faulted &= self._seeing_s < _RECOVERY_S

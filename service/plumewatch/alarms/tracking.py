@@ -1,11 +1,11 @@
 """From detections that come and go to one alarm for each leak."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
-from plumewatch.runtime.detections import Box, Detection, overlap, shifted_odds
+from plumewatch.runtime.detections import Box, Detection, log_odds, overlap, shifted_odds
 
 # Results further apart than this say nothing about the time between them.
 LONGEST_GAP_S = 2.5
@@ -13,6 +13,8 @@ _AFTER_GAP_S = 0.5
 _LONGEST_TURN_S = 1.0
 # In log-odds. One kind of clip has fewer chances to find gas than two, and fewer to be fooled.
 _ONE_LOOK_RELIEF = 1.5
+# Gas whose mean score is this far over the threshold, in log-odds, needs no more than the on-delay.
+_SURE_MARGIN, _MOST_PATIENCE = 3.5, 0.75
 _SAME_PLACE_OVERLAP = 0.3
 # A leak stays where it is. A box that follows slowly sheds things that walk.
 _FOLLOW_S = 4.0
@@ -74,12 +76,23 @@ class _Result(NamedTuple):
 class LeakTracker:
     """One camera's leaks. Its timers count judged time only, so a blind camera neither raises nor clears."""
 
-    def __init__(self, rules: TrackingRules, standing: Iterable[Track] = ()) -> None:
-        self._rules, self._tracks = rules, list(standing)
+    def __init__(
+        self, rules: TrackingRules, standing: Iterable[Track] = (), by_place: Callable[[Box], float] | None = None
+    ) -> None:
+        """`by_place` gives the threshold for a box, where that differs over the picture."""
+        self._rules, self._tracks, self._by_place = rules, list(standing), by_place
         self._last_s, self._judged_s = float("-inf"), 0.0
         self._newest: dict[Look, _Result] = {}
         self.threshold = rules.threshold
         self.could_have_alarmed = False
+
+    @property
+    def has_candidates(self) -> bool:
+        return any(track.raised_box is None for track in self._tracks)
+
+    def threshold_at(self, box: Box | None, look: Look) -> float:
+        threshold = self._by_place(box) if box and self._by_place else self._rules.threshold
+        return shifted_odds(threshold, -_ONE_LOOK_RELIEF * (look is Look.ONLY))
 
     def update(
         self, time_s: float, clip_span_s: float, detections: list[Detection], look: Look = Look.QUICK
@@ -87,11 +100,11 @@ class LeakTracker:
         """Take one clip's detections. Returns the tracks that it raised and those that it cleared."""
         elapsed_s = time_s - self._last_s if 0 < time_s - self._last_s <= LONGEST_GAP_S else _AFTER_GAP_S
         self._last_s = time_s
-        self.threshold = shifted_odds(self._rules.threshold, -_ONE_LOOK_RELIEF * (look is Look.ONLY))
+        self.threshold = self.threshold_at(None, look)
         # Gas that only one kind of clip shows has not gone in between.
         self._newest[look] = _Result(time_s, clip_span_s, detections)
         recent = [result for result in self._newest.values() if 0 <= time_s - result.time_s <= _LONGEST_TURN_S]
-        seen = self._match(sorted((found for result in recent for found in result.found), key=lambda f: -f.score))
+        seen = self._match(sorted((found for result in recent for found in result.found), key=lambda f: -f.score), look)
         # One passing event shows in every clip that holds it, so an alarm must outlast a clip.
         reach_s = max(result.span_s + _AFTER_GAP_S * (len(recent) - 1) for result in recent)
         on_delay_s = max(self._rules.on_delay_s, reach_s + min(elapsed_s, _AFTER_GAP_S))
@@ -111,16 +124,22 @@ class LeakTracker:
             track.evidence_s += elapsed_s if track in seen else -elapsed_s
             if track.evidence_s <= 0 or any(other.explains(track.box) for other in raised):
                 self._tracks.remove(track)
-            elif track.evidence_s >= on_delay_s:
+            elif track.evidence_s >= max(on_delay_s, self._patience_s(track, look)):
                 track.raised_box = track.box
                 raised.append(track)
         return raised, cleared
 
-    def _match(self, detections: list[Detection]) -> dict[Track, Detection]:
+    def _patience_s(self, track: Track, look: Look) -> float:
+        """A distractor can score fairly well for some seconds, and a leak goes on. So doubtful gas must last longer."""
+        margin = log_odds(track.score) - log_odds(self.threshold_at(track.box, look))
+        return self._rules.on_delay_s * (1 + _MOST_PATIENCE * min(1, max(0, _SURE_MARGIN - margin)))
+
+    def _match(self, detections: list[Detection], look: Look) -> dict[Track, Detection]:
         seen: dict[Track, Detection] = {}
         for detection in detections:
-            strong = detection.score >= self.threshold
-            holding = detection.score >= self.threshold * _HOLDING_SHARE_OF_THRESHOLD
+            threshold = self.threshold_at(detection.box, look)
+            strong = detection.score >= threshold
+            holding = detection.score >= threshold * _HOLDING_SHARE_OF_THRESHOLD
             candidates = [
                 track
                 for track in self._tracks

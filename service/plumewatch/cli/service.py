@@ -1,5 +1,6 @@
 """Commands that watch cameras."""
 
+import json
 import logging
 import tempfile
 from contextlib import closing
@@ -38,7 +39,7 @@ def serve(config_path: ConfigArgument) -> None:
     config = load_config(config_path)
     _log_to_stderr()
     with closing(load_backend(config.model, config.backend, config.precision)) as backend:
-        server.serve(config, backend, started)
+        server.serve(config_path.absolute(), config, backend, started)
 
 
 def check(config_path: ConfigArgument) -> None:
@@ -55,7 +56,8 @@ def check(config_path: ConfigArgument) -> None:
     with closing(load_backend(config.model, config.backend, config.precision)) as backend:
         manifest, seconds = backend.manifest, seconds_a_clip(backend, model_folder(config.model))
     print(f"The config and the model are valid. {backend.name} takes {1000 * seconds:,.1f} ms a clip.", flush=True)
-    if failed := seconds * len(config.cameras) > LONGEST_GAP_S:
+    clips = sum(1 + max(sum(z.zoom for z in c.zones_of(view)) for view in c.view_names) for c in config.cameras)
+    if failed := seconds * clips > LONGEST_GAP_S:
         print(f"FAILED: that is too slow to judge each camera every {LONGEST_GAP_S} s. Use a GPU, or fewer cameras.")
     with ThreadPoolExecutor(_CHECKS_AT_ONCE) as pool:
         trials = pool.map(lambda camera: try_camera(camera.source, manifest), config.cameras)
@@ -72,7 +74,7 @@ def demo(
     port: Annotated[int, typer.Option(min=0, max=65535, help="The web server's port. 0 takes any free one.")] = 0,
 ) -> None:
     """Run the whole service on simulated RTSP cameras, one of which starts to leak."""
-    from plumewatch.service.config import Config
+    from plumewatch.service.config_file import load_config
     from plumewatch.service.demo.rtsp_server import rtsp_server
     from plumewatch.service.storage.access import Access
     from plumewatch.service.storage.audit import SERVICE
@@ -94,5 +96,7 @@ def demo(
     _log_to_stderr()
     with tempfile.TemporaryDirectory(prefix="plumewatch-demo-") as data_dir, rtsp_server(cameras) as rtsp:
         settings = [{"name": name, "url": f"{rtsp}/{name}", "band": "mwir"} for name in cameras]
-        config = Config.model_validate({"listen": f"127.0.0.1:{port}", "data_dir": data_dir, "cameras": settings})
-        server.serve(config, backend, started)
+        (path := Path(data_dir, "demo.yml")).write_text(
+            json.dumps({"listen": f"127.0.0.1:{port}", "cameras": settings})
+        )
+        server.serve(path, load_config(path), backend, started)

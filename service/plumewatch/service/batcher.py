@@ -19,7 +19,13 @@ class Batcher:
 
     def __init__(self) -> None:
         self._waiting: dict[str, Job] = {}
-        self._changed = threading.Condition()
+        self._changed, self._woken = threading.Condition(), False
+
+    def wake(self) -> None:
+        """End the wait of a `take`, for other work."""
+        with self._changed:
+            self._woken = True
+            self._changed.notify()
 
     def put(self, job: Job) -> bool:
         """Returns whether an unjudged clip was dropped to make room."""
@@ -32,5 +38,6 @@ class Batcher:
     def take(self, most: int, timeout_s: float) -> list[Job]:
         """The clips that have waited longest. It never holds one back to fill a batch: batches grow with the load."""
         with self._changed:
-            self._changed.wait_for(lambda: self._waiting, timeout_s)
+            self._changed.wait_for(lambda: self._waiting or self._woken, timeout_s)
+            self._woken = False
             return [self._waiting.pop(camera) for camera in list(itertools.islice(self._waiting, most))]

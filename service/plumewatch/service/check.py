@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from plumewatch.alarms.reasons import Reason
+from plumewatch.runtime.images import Image
 from plumewatch.runtime.manifest import Manifest
 from plumewatch.service.ingest.clips import ClipMaker
 from plumewatch.service.ingest.reader import StreamError, live_frames
@@ -18,6 +19,7 @@ class Trial:
     reason: Reason
     size: tuple[int, int] = (0, 0)
     fps: float = 0
+    picture: Image | None = None
 
 
 def try_camera(source: Path | str, manifest: Manifest) -> Trial:
@@ -26,9 +28,9 @@ def try_camera(source: Path | str, manifest: Manifest) -> Trial:
     try:
         for frame, _ in live_frames(source, threading.Event()):
             if clip := maker.offer(frame):
-                return Trial(Reason.OK, clip.size, 1 / maker.frame_interval_s)
+                return Trial(Reason.OK, clip.size, 1 / maker.frame_interval_s, maker.picture)
             if time.monotonic() > deadline_s:
                 break
     except StreamError as error:
         return Trial(error.reason)
-    return Trial(maker.trouble or Reason.DOWN)
+    return Trial(maker.trouble or Reason.DOWN, picture=maker.picture)

@@ -23,8 +23,9 @@ Model = TypeVar("Model", bound=BaseModel)
 Place = tuple[str | int, ...]
 
 
-def load_config(path: Path) -> Config:
-    return _Document(path).validated(Config)
+def load_config(path: Path, content: bytes | None = None) -> Config:
+    """`content` stands in for the file's, to try a change."""
+    return _Document(path, content).validated(Config)
 
 
 def load_data_dir(path: Path) -> Path:
@@ -39,11 +40,11 @@ def load_data_dir(path: Path) -> Path:
 class _Document:
     """Plain values with their lines. Scalars stay text, so that a password of 0123 or a camera named no is kept."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, content: bytes | None = None) -> None:
         self._path = path
         self._lines: dict[Place, int] = {(): 1}
         self._values_read = 0
-        root = self._composed()
+        root = self._composed(content)
         self.values = {} if root is None else self._plain(root, ())
 
     def validated(self, model: type[Model]) -> Model:
@@ -60,10 +61,11 @@ class _Document:
         name = "".join(f"[{part}]" if isinstance(part, int) else "." + re.split(r"[^\w-]", part)[0] for part in place)
         return UserError(f"{self._path}, line {line}: {name.lstrip('.') or 'the file'}: {problem}.")
 
-    def _composed(self) -> Node | None:
+    def _composed(self, content: bytes | None) -> Node | None:
         try:
-            with self._path.open("rb") as file:
-                content = file.read(_MOST_BYTES + 1)
+            if content is None:
+                with self._path.open("rb") as file:
+                    content = file.read(_MOST_BYTES + 1)
             if len(content) > _MOST_BYTES:
                 raise UserError(f"{self._path}: over the limit of 1 MB. Check that this is the config file.")
             root: Node | None = YAML(typ="safe", pure=True).compose(content)
@@ -138,6 +140,10 @@ def _explained(error: ErrorDetails) -> str:
             return "must be a number with no unit, such as 5 or 2.5"
         case "bool_parsing":
             return "must be true or false"
+        case "list_type" if len(place) > 1:
+            return "must be a list. Start each entry with a dash"
+        case "tuple_type" | "too_long" if place[-1] == "box":
+            return "must be four numbers in square brackets, such as [0.4, 0.5, 0.6, 0.7]"
         case "list_type":
             return "must be a list. Start each camera with a dash, as in `- name: north-flange`"
     return error["msg"].removeprefix("Value error, ").replace("Input should", "must").replace("List should", "must")

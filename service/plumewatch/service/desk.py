@@ -3,7 +3,7 @@
 import logging
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any
@@ -117,13 +117,18 @@ class AlarmDesk:
             stored = [(name, one.model_dump(mode="json")) for (name, _), one in self._holds.items()]
             self.journal.keep(_CAMERA_HOLDS, stored)
             action = "held" if hold else "released"
-            detail = _detail(hold) if hold else {"mode": mode}
+            detail: dict[str, Any] = _detail(hold) if hold else {"mode": mode}
             self.journal.audit(AuditEntry(at=self.now(), who=who, action=action, subject=camera, detail=detail))
             for alarm in [alarm for alarm in self.open.values() if alarm.camera == camera]:
                 if wanted := self.camera_hold(camera, alarm.kind):
                     self._apply(alarm, wanted, who)
                 elif alarm.state is mode:
                     self._apply(alarm, Release(), who)
+
+    def drop_holds_but(self, cameras: Collection[str]) -> None:
+        """A new camera must not inherit the silence of a removed one of the same name."""
+        for camera, mode in [key for key in self._holds if key[0] not in cameras]:
+            self.set_camera_hold(camera, mode, None, SERVICE)
 
     def audit(self, entry: AuditEntry) -> None:
         with self.changing():

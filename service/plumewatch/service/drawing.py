@@ -1,5 +1,6 @@
 """Draws results on a picture, for the console, evidence and annotated video."""
 
+import base64
 from collections.abc import Iterable
 
 import cv2
@@ -22,7 +23,13 @@ def as_jpeg(picture: Image) -> bytes:
     return cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 88])[1].tobytes()
 
 
-def annotated(grey: Image, detections: Iterable[Detection], alarms: Iterable[Box] = (), caption: str = "") -> Image:
+def as_data_url(jpeg: bytes) -> str:
+    return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
+
+
+def annotated(
+    grey: Image, detections: Iterable[Detection], alarms: Iterable[Box] = (), caption: str = "", word: str = "LEAK"
+) -> Image:
     """A BGR picture with detections in amber and standing alarms in red."""
     picture = cv2.cvtColor(grey.clip(0, 255).astype(np.uint8), cv2.COLOR_GRAY2BGR)
     height, width = grey.shape
@@ -32,7 +39,7 @@ def annotated(grey: Image, detections: Iterable[Detection], alarms: Iterable[Box
         cv2.putText(picture, text, (x, y), cv2.FONT_HERSHEY_SIMPLEX, 0.45 * scale, colour, scale, cv2.LINE_AA)
 
     marks = [(found.box, f"{found.score:.2f}", _AMBER, False) for found in detections]
-    for box, text, colour, is_alarm in [*marks, *((box, "LEAK", _RED, True) for box in alarms)]:
+    for box, text, colour, is_alarm in [*marks, *((box, word, _RED, True) for box in alarms)]:
         x1, y1, x2, y2 = map(int, in_pixels(box, (width, height)))
         cv2.rectangle(picture, (x1, y1), (x2, y2), colour, scale * (1 + is_alarm))
         baseline = y2 - 3 if is_alarm else y1 + 12 * scale

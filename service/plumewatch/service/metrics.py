@@ -25,10 +25,7 @@ class Metrics:
         ProcessCollector(namespace="plumewatch", registry=self.registry)
 
         def counter(name: str, meaning: str) -> Counter:
-            metric = Counter(name, meaning, ["camera"], namespace="plumewatch", registry=self.registry)
-            for camera in plant.cameras():
-                metric.labels(camera.name)
-            return metric
+            return Counter(name, meaning, ["camera"], namespace="plumewatch", registry=self.registry)
 
         def histogram(name: str, meaning: str, buckets: tuple[float, ...]) -> Histogram:
             return Histogram(name, meaning, namespace="plumewatch", registry=self.registry, buckets=buckets)
@@ -37,6 +34,16 @@ class Metrics:
         self.clips_judged = counter("clips_judged", "Clips that the detector judged.")
         self.clips_dropped = counter("clips_dropped", "Clips given up for a newer one, or lost to a detector error.")
         self.disconnects = counter("disconnects", "Connections that ended or could not be made.")
+        self._of_cameras = self.frames, self.clips_judged, self.clips_dropped, self.disconnects
+        self.proving = Counter(
+            "proving_seconds",
+            "Detector time for tests and maps.",
+            ["asked"],
+            namespace="plumewatch",
+            registry=self.registry,
+        )
+        for asked in ("scheduled", "on_demand"):
+            self.proving.labels(asked)
         self.detector_errors = Counter(
             "detector_errors", "Batches that the detector failed on.", namespace="plumewatch", registry=self.registry
         )
@@ -44,9 +51,17 @@ class Metrics:
         self.inference = histogram("inference_seconds", "Detector time for each batch.", _SECONDS)
         self.latency = histogram("result_latency_seconds", "From a clip's newest frame to its result.", _SECONDS)
 
+    def add_camera(self, name: str) -> None:
+        for counter in self._of_cameras:
+            counter.labels(name)
+
+    def remove_camera(self, name: str) -> None:
+        for counter in self._of_cameras:
+            counter.remove(name)
+
     def by_camera(self) -> dict[str, dict[str, float]]:
         counts: dict[str, dict[str, float]] = defaultdict(dict)
-        for counter in (self.frames, self.clips_judged, self.clips_dropped, self.disconnects):
+        for counter in self._of_cameras:
             for family in counter.collect():
                 for sample in family.samples:
                     counts[sample.labels["camera"]][family.name.removeprefix("plumewatch_")] = sample.value
@@ -81,7 +96,7 @@ class _PlantCollector(Collector):
             held.add_metric([camera.name], on_hold[camera.name])
             for level in Quality:
                 quality.add_metric([camera.name, level], camera.quality is level)
-            for kind, count in ((Kind.LEAK, camera.alarm_count), (Kind.FAULT, camera.fault_count)):
+            for kind, count in zip(Kind, (camera.alarm_count, camera.fault_count, camera.test_count), strict=True):
                 active.add_metric([camera.name, kind], standing[camera.name, kind])
                 raised.add_metric([camera.name, kind], count)
         active.add_metric(["", Kind.FAULT], standing[None, Kind.FAULT])

@@ -7,11 +7,11 @@ from typing import Any
 
 from plumewatch.runtime.backend import Backend
 from plumewatch.runtime.manifest import WEIGHTS_FILE
-from plumewatch.service.config import CameraConfig, Config
+from plumewatch.service.camera_config import CameraConfig, CameraSettings
+from plumewatch.service.config import Config
 from plumewatch.service.desk import AlarmDesk
 from plumewatch.service.storage.audit import AuditEntry
 
-_SECRETS = {"url", "username", "password", "password_env", "password_file"}
 _KEPT_AS, _CONNECTION = "settings", "connection"
 
 
@@ -27,7 +27,7 @@ def software(backend: Backend) -> dict[str, Any]:
 
 
 def camera_settings(camera: CameraConfig) -> dict[str, Any]:
-    return camera.model_dump(mode="json", exclude=_SECRETS | {"name"})
+    return camera.model_dump(mode="json", include=set(CameraSettings.model_fields))
 
 
 def audit_changes(desk: AlarmDesk, config: Config, running: dict[str, Any], who: str) -> None:

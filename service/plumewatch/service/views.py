@@ -21,9 +21,14 @@ class CameraView(BaseModel):
     alarm_count: int = Field(description="Leak alarms ever raised. It only rises, across restarts too.")
     fault_count: int = Field(description="The same for fault alarms.")
     unacknowledged: int = Field(description="Alarms of both kinds that wait for an operator.")
-    data_age_s: float | None = Field(description="Age of the newest judged frame. Null before the first.")
+    data_age_s: float | None = Field(
+        description="Age of the newest judged frame, of the oldest view. Null before the first."
+    )
     band: str | None
     sensitivity: str
+    view: str | None = Field(description="Of a tour, the one that was judged last.")
+    test: bool = Field(description="Whether a test alarm stands. It is never a leak.")
+    test_count: int
     priority: Priority = Field(description="That of its leak alarms.")
     score: float | None = Field(description="The best score of the newest clip. Null while it is not judged.")
     threshold: float = Field(description="The score that counts as gas.")
@@ -44,11 +49,19 @@ class PlantView(BaseModel):
     alarm_count: int
     fault_count: int
     unacknowledged: int
+    test: bool
     escalated: int = Field(description="Unacknowledged alarms that have waited too long.")
     held: int = Field(description="Alarms that are shelved, suppressed or out of service.")
     cameras: int
     cameras_good: int
     backend: str = Field(description="What runs the model, such as onnx-cpu or tensorrt.")
+
+
+class TourView(BaseModel):
+    name: str
+    data_age_s: float | None
+    overdue: bool
+    leak: bool | None = Field(description=_LEAK)
 
 
 def leak_reading(leak_stands: bool, quality: Quality) -> bool | None:

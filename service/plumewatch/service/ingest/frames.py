@@ -66,6 +66,7 @@ class Frame:
     time_s: float
     grey: Callable[[], Image] | None
     packets: tuple[Coded, ...] = ()
+    scale: GreyScale | None = None
 
 
 def open_video(source: Path | str) -> InputContainer:
@@ -141,7 +142,7 @@ def decoded(
 
 class GreyConverter:
     def __init__(self) -> None:
-        self._scale = GreyScale()
+        self.scale = GreyScale()
         self._reformatters: dict[str, VideoReformatter] = defaultdict(VideoReformatter)
 
     def on_demand(self, picture: av.VideoFrame) -> Callable[[], Image]:
@@ -152,8 +153,8 @@ class GreyConverter:
             return self._reformatters[layout].reformat(picture, format=layout, threads=1).to_ndarray()
 
         if picture.format.components[0].bits > 8:
-            return self._scale.of_counts(converted("gray16le"))
-        return self._scale.of_colour(partial(converted, "gray"), partial(converted, "bgr24"))
+            return self.scale.of_counts(converted("gray16le"))
+        return self.scale.of_colour(partial(converted, "gray"), partial(converted, "bgr24"))
 
 
 def picture_frames(files: list[Path], fps: float) -> Iterator[Frame]:

@@ -2,17 +2,20 @@
 
 import math
 from collections import deque
+from collections.abc import Sequence
 from statistics import median
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from plumewatch.runtime.images import Image, resized
+from plumewatch.runtime.detections import Box
+from plumewatch.runtime.images import Image, part_of, resized
 
 _TILES = (16, 12)
 # A clock is no sign of life. Most are along the top or bottom, and any fits in two rows of tiles.
 _BETWEEN_CLOCKS, _CLOCK_ROWS = np.s_[2:-1], 2
+_LEAST_WATCHED = 0.2
 
 # An encoder keeps recoding a frozen picture, but its versions stay this close to a few earlier ones.
 _RECODING = 1.3
@@ -34,6 +37,15 @@ def _tile_changes(image: Image, other: Image) -> Image:
     return resized(cv2.absdiff(image, other), *_TILES)[_BETWEEN_CLOCKS]
 
 
+def _watched_tiles(masks: Sequence[Box]) -> Image:
+    """What moves under a mask is no sign of life, unless the masks leave too little to go by."""
+    hidden = np.zeros((10 * _TILES[1], 10 * _TILES[0]), np.float32)
+    for mask in masks:
+        part_of(hidden, mask)[:] = 1
+    watched: Image = resized(hidden, *_TILES)[_BETWEEN_CLOCKS] == 0
+    return watched if watched.mean() > _LEAST_WATCHED else np.ones_like(watched)
+
+
 class FreezeDetector:
     """Judges one stream's frames in order.
 
@@ -49,18 +61,19 @@ class FreezeDetector:
         self._live_noise: deque[float] = deque(maxlen=60)
         self.noise, self.frozen = 0.0, False
 
-    def look(self, image: Image, time_s: float) -> None:
+    def look(self, image: Image, time_s: float, masks: Sequence[Box] = ()) -> None:
         previous, self._previous = self._previous, image
         if previous is None:
             self._new_pictures.append(image)
             return
-        changes = _tile_changes(image, previous)
+        watched = _watched_tiles(masks)
+        changes = _tile_changes(image, previous)[watched]
         self.noise = float(np.median(changes))
         self._recent.append(_Change(time_s, self.noise, float(changes.max())))
         while time_s - self._recent[0].time_s > _WINDOW_S:
             self._recent.popleft()
 
-        new_rows = min((_tile_changes(image, old) > _RECODING).any(1).sum() for old in self._new_pictures)
+        new_rows = min(((_tile_changes(image, old) > _RECODING) & watched).any(1).sum() for old in self._new_pictures)
         if new_rows > _CLOCK_ROWS:
             self._scene_new_s = time_s
         self.frozen = bool(new_rows <= _CLOCK_ROWS) and (self._noise_stopped() or self._window_is_dead(time_s))

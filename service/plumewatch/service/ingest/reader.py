@@ -15,6 +15,7 @@ from plumewatch.alarms.reasons import Reason
 from plumewatch.runtime.manifest import Manifest
 from plumewatch.service.ingest.clips import Clip, ClipMaker, Still
 from plumewatch.service.ingest.frames import READ_TIMEOUT_S, Frame, decoded_frames, open_video
+from plumewatch.service.ingest.framing import Framing
 from plumewatch.service.ingest.tape import Tape
 
 log = logging.getLogger(__name__)
@@ -28,6 +29,7 @@ _CLOCK_DRIFT = 0.01
 
 class CameraListener(Protocol):
     tape: Tape
+    framing: Framing
 
     def frame(self, still: Still | None) -> None: ...
     def trouble(self, reason: Reason | None) -> None: ...
@@ -88,6 +90,7 @@ def watch_camera(source: Path | str, manifest: Manifest, listener: CameraListene
         try:
             for frame, captured_s in live_frames(source, stop):
                 listener.tape.add(min(captured_s, time.monotonic()), frame.packets)
+                maker.framing = listener.framing
                 clip = maker.offer(frame)
                 listener.frame(maker.still)
                 listener.trouble(maker.trouble)

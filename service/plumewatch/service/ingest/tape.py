@@ -1,6 +1,7 @@
 """A camera's last seconds, kept as it coded them. That takes a hundredth of the memory of pictures, and no time."""
 
 import threading
+import time
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from plumewatch.service.ingest.frames import Coded, Frame, GreyConverter, decode
 # Evidence starts 10 s before an alarm, and its enhanced picture needs a little before that.
 KEPT_S = 13.0
 _MOST_BYTES = 32_000_000
+_POLL_S = 0.1
 
 Piece = tuple[float, Coded]
 
@@ -25,14 +27,22 @@ class Take:
     until_s: float
     size: int
 
-    def frames(self, from_s: float) -> Iterator[Frame]:
-        """Decodes it again. Its frames have the times at which the camera took them."""
-        for coding, pieces in groupby(self.pieces[:], lambda piece: piece[1].coding):
+    def frames(self, from_s: float, wait: bool = False) -> Iterator[Frame]:
+        """Decodes it again, with the times at which the camera took it. With `wait`, it follows the camera."""
+        for coding, pieces in groupby(self._arriving() if wait else self.pieces[:], lambda piece: piece[1].coding):
             decoder, to_grey = coding.decoder(), GreyConverter()
             packets = ((time_s, av.Packet(coded.content)) for time_s, coded in pieces)
             for index, (time_s, picture, intact) in enumerate(decoded(decoder, packets)):
                 if picture and intact and time_s >= from_s:
-                    yield Frame(index, time_s, to_grey.on_demand(picture))
+                    yield Frame(index, time_s, to_grey.on_demand(picture), scale=to_grey.scale)
+
+    def _arriving(self) -> Iterator[Piece]:
+        given = 0
+        while given < len(self.pieces) or time.monotonic() < self.until_s:
+            new = self.pieces[given:]
+            yield from new
+            given += len(new)
+            time.sleep(0 if new else _POLL_S)
 
 
 class Tape:

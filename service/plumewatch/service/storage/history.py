@@ -92,7 +92,7 @@ class History:
 
     def occurrences(self, since_s: float) -> list[Occurrence]:
         query = "SELECT raised_s, camera, kind, sounded, answer_s, outcome FROM alarms WHERE raised_s >= ? ORDER BY 1"
-        return list(map(Occurrence._make, self._rows(query, since_s)))
+        return [Occurrence._make(row) for row in self._rows(query, since_s) if row[2] != "test"]
 
     def first_record_s(self) -> float:
         ((first,),) = self._rows("SELECT at FROM audit ORDER BY id LIMIT 1") or [

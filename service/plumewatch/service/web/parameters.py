@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field, StringConstraints
 
 from plumewatch.alarms.records import Alarm
 from plumewatch.service.feed import Feed
+from plumewatch.service.live_config import LiveConfig
 from plumewatch.service.pipeline import Pipeline
 from plumewatch.service.storage.access import Access
 from plumewatch.service.users import Role, User
@@ -50,6 +51,11 @@ async def _pipeline(connection: HTTPConnection) -> Pipeline:
     return pipeline
 
 
+async def _live_config(connection: HTTPConnection) -> LiveConfig:
+    live_config: LiveConfig = connection.app.state.live_config
+    return live_config
+
+
 async def _access(connection: HTTPConnection) -> Access:
     access: Access = connection.app.state.access
     return access
@@ -67,6 +73,7 @@ async def _user(
 
 
 Service = Annotated[Pipeline, Depends(_pipeline)]
+ConfigFile = Annotated[LiveConfig, Depends(_live_config)]
 Accounts = Annotated[Access, Depends(_access)]
 AS_VIEWER, AS_OPERATOR, AS_ADMIN = (Security(_user, scopes=[role.value]) for role in Role)
 Viewer = Annotated[User, AS_VIEWER]

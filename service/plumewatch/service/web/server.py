@@ -3,9 +3,11 @@
 import signal
 import socket
 import sqlite3
+import threading
 from collections.abc import Callable
 from contextlib import closing, suppress
 from importlib.metadata import version
+from pathlib import Path
 
 import uvicorn
 from fastapi import FastAPI, Request
@@ -19,10 +21,22 @@ from plumewatch.runtime.backend import Backend
 from plumewatch.runtime.errors import UserError
 from plumewatch.service.config import Config
 from plumewatch.service.desk import NoSuchAlarmError
+from plumewatch.service.live_config import LiveConfig
 from plumewatch.service.pipeline import Pipeline
 from plumewatch.service.storage.access import Access
 from plumewatch.service.web.guard import Guard
-from plumewatch.service.web.routes import alarms, cameras, events, health, holders, pictures, records, sessions
+from plumewatch.service.web.routes import (
+    alarms,
+    cameras,
+    events,
+    health,
+    holders,
+    pictures,
+    proving,
+    records,
+    sessions,
+    setup,
+)
 from plumewatch.service.web.throttle import Throttle
 
 _STATUSES: dict[type[Exception], int] = {NoSuchAlarmError: 404, NotAllowedError: 409, UserError: 422}
@@ -35,10 +49,12 @@ async def _refusal(_request: Request, error: Exception) -> JSONResponse:
         return JSONResponse({"detail": problems}, 422)
     if isinstance(error, sqlite3.Error):
         return JSONResponse({"detail": f"The data folder cannot be used: {error}. Check its disk."}, 503)
-    return JSONResponse({"detail": str(error)}, _STATUSES[type(error)])
+    return JSONResponse(
+        {"detail": str(error)}, next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
+    )
 
 
-def web_app(pipeline: Pipeline, access: Access) -> FastAPI:
+def web_app(pipeline: Pipeline, access: Access, live_config: LiveConfig) -> FastAPI:
     app: FastAPI = FastAPIOffline(
         title="plumewatch",
         version=version("plumewatch"),
@@ -46,9 +62,9 @@ def web_app(pipeline: Pipeline, access: Access) -> FastAPI:
         redoc_url=None,
     )
     app.add_middleware(Guard, access=access)
-    app.state.pipeline, app.state.access = pipeline, access
+    app.state.pipeline, app.state.access, app.state.live_config = pipeline, access, live_config
     app.state.broadcast, app.state.throttle = events.Broadcast(pipeline), Throttle()
-    for routes in (cameras, alarms, records, health, events, pictures, sessions, holders):
+    for routes in (cameras, alarms, records, setup, proving, health, events, pictures, sessions, holders):
         app.include_router(routes.router)
     for kind in (*_STATUSES, RequestValidationError, sqlite3.Error):
         app.add_exception_handler(kind, _refusal)
@@ -56,8 +72,8 @@ def web_app(pipeline: Pipeline, access: Access) -> FastAPI:
     return app
 
 
-def serve(config: Config, backend: Backend, started: Callable[[str, Access], None]) -> None:
-    """Run until SIGINT or SIGTERM. `started` is given the service's address once it accepts connections."""
+def serve(path: Path, config: Config, backend: Backend, started: Callable[[str, Access], None]) -> None:
+    """Run until SIGINT or SIGTERM, and reload at SIGHUP. `started` gets the address once it listens."""
     # uvicorn raises the signal again after it stops. As an exception, that lets the pipeline stop in order.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with (
@@ -66,8 +82,10 @@ def serve(config: Config, backend: Backend, started: Callable[[str, Access], Non
         closing(Access(config.data_dir)) as access,
         Pipeline(config, backend) as pipeline,
     ):
+        live_config = LiveConfig(path, pipeline)
+        signal.signal(signal.SIGHUP, lambda *_: threading.Thread(target=live_config.reload_or_log, daemon=True).start())
         settings = uvicorn.Config(
-            web_app(pipeline, access),
+            web_app(pipeline, access, live_config),
             lifespan="off",
             log_config=None,
             log_level="warning",

@@ -8,7 +8,7 @@ from fastapi import APIRouter, HTTPException, Query, Response
 from pydantic import AwareDatetime, Field, field_validator
 
 from plumewatch.alarms.records import Hold, HoldMode, State
-from plumewatch.service.feed import View
+from plumewatch.service.feed import Picture
 from plumewatch.service.pipeline import Pipeline
 from plumewatch.service.storage.trends import KEPT_HOURS, Trend
 from plumewatch.service.users import User
@@ -56,7 +56,7 @@ def camera(feed: Camera, service: Service) -> CameraView:
 @router.get(
     "/cameras/{name}/picture", dependencies=[AS_VIEWER], response_class=Response, responses=file_of("image/jpeg")
 )
-def picture(feed: Camera, view: View = "plain") -> Response:
+def picture(feed: Camera, view: Picture = "plain") -> Response:
     """The newest picture with its boxes, however old it is. The `Picture-Age` header gives its age in seconds."""
     if not (newest := feed.jpeg(view)):
         raise HTTPException(404, "There is no picture from that camera yet.")

@@ -8,13 +8,13 @@ from fastapi import APIRouter, WebSocket, WebSocketDisconnect, status
 from pydantic import TypeAdapter, ValidationError
 from starlette.concurrency import run_in_threadpool
 
-from plumewatch.service.feed import View
+from plumewatch.service.feed import Picture
 from plumewatch.service.web.guard import user_of
 from plumewatch.service.web.parameters import Accounts, Service
 
 router = APIRouter()
 
-_WANTED = TypeAdapter(list[tuple[str, View]])
+_WANTED = TypeAdapter(list[tuple[str, Picture]])
 _MOST_AT_ONCE = 16
 _RECHECK_S = 1.0
 
@@ -24,7 +24,7 @@ async def pictures(socket: WebSocket, service: Service, access: Accounts) -> Non
     """Answers each list of cameras and views with one message: for each, its age and length, and then its JPEG."""
     checked_s = time.monotonic()
 
-    def reply(wanted: list[tuple[str, View]]) -> bytes:
+    def reply(wanted: list[tuple[str, Picture]]) -> bytes:
         found = (feed.jpeg(view) if (feed := service.feeds.get(name)) else None for name, view in wanted)
         return b"".join(
             struct.pack("!fI", age_s, len(jpeg)) + jpeg for jpeg, age_s in (one or (b"", 0) for one in found)

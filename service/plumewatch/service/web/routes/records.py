@@ -1,6 +1,5 @@
 """What proves afterwards what happened: evidence, the register of leaks and the audit trail."""
 
-import base64
 import tempfile
 import zipfile
 from collections.abc import Iterator
@@ -14,6 +13,7 @@ from fastapi.responses import FileResponse, HTMLResponse, StreamingResponse
 from pydantic import AwareDatetime, BaseModel, Field
 
 from plumewatch.alarms.records import Alarm, Outcome
+from plumewatch.service.drawing import as_data_url
 from plumewatch.service.evidence.rendering import AFTER_S, BEFORE_S
 from plumewatch.service.evidence.store import Evidence, FileName
 from plumewatch.service.pipeline import Pipeline
@@ -121,7 +121,7 @@ def report(alarm: KnownAlarm, service: Service) -> Response:
         alarm=alarm,
         entry=RegisterEntry.of(alarm, now) if alarm.outcome is Outcome.CONFIRMED_LEAK else None,
         evidence=stored,
-        pictures={path.stem: base64.b64encode(path.read_bytes()).decode() for path in snapshots if path.is_file()},
+        pictures={path.stem: as_data_url(path.read_bytes()) for path in snapshots if path.is_file()},
         actions=[entry for _, entry in reversed(service.desk.history.audit(1000, alarm=alarm.id))],
         now=now,
     )

@@ -18,9 +18,9 @@ export const alarmHref = (alarm) => `#/alarms/${alarm.id}`;
 export const badge = (alarm) =>
   h("span.badge", { class: [alarm.priority, isWaiting(alarm) && "waiting", (alarm.hold || alarm.state === "normal") && "quiet"] }, words(alarm.priority));
 
-export const what = (alarm) => (alarm.kind === "leak" ? "Leak" : `Fault (${alarm.reason.replaceAll("_", " ")})`);
+export const what = (alarm) => ({ leak: "Leak", test: "TEST, not a leak" })[alarm.kind] ?? `Fault (${alarm.reason.replaceAll("_", " ")})`;
 
-export const where = (alarm) => (alarm.camera ?? "the service") + (alarm.equipment ? `, ${alarm.equipment}` : "");
+export const where = (alarm) => [alarm.camera ?? "the service", alarm.view, alarm.equipment].filter(Boolean).join(", ");
 
 export function stateWords({ state, hold, cleared_at, needs_reset, acknowledged_by, escalated_at }) {
   if (hold) return `${words(state)} by ${hold.by}${hold.until ? ` until ${clock(hold.until)}` : ""}`;

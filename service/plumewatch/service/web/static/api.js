@@ -1,7 +1,9 @@
 // Talks to the REST API.
 import { redraw } from "./dom.js";
 
-const TIMEOUT_MS = 40_000;
+// A coverage map or a replay can take minutes on a busy machine.
+const WORK_MS = 600_000;
+const READ_MS = 20_000;
 
 export const session = { user: null, ended: false };
 
@@ -17,14 +19,14 @@ export function query(values) {
 /** Gives the reply if it is a success, and otherwise throws an error whose message is for the operator. */
 export async function send(path, method = "GET", body = undefined) {
   const headers = { "X-Requested-With": "fetch", "Content-Type": "application/json" };
-  const options = { method, headers, body: JSON.stringify(body), signal: AbortSignal.timeout(TIMEOUT_MS) };
+  const options = { method, headers, body: JSON.stringify(body), signal: AbortSignal.timeout(method === "GET" ? READ_MS : WORK_MS) };
   const reply = await fetch(`/api/v1/${path}`, options).catch(() => {
     throw new Error("The service does not answer.");
   });
   if (reply.ok || reply.status === 401) session.ended = !reply.ok;
   if (reply.ok) return reply;
   const { detail } = await reply.json().catch(() => ({ detail: `The service answered with error ${reply.status}.` }));
-  const explained = (problem) => (problem.type === "string_too_short" ? `Give the ${problem.loc.at(-1)}.` : `${problem.loc.at(-1)}: ${problem.msg}`);
+  const explained = (problem) => (problem.type === "string_too_short" ? `Give the ${problem.loc.at(-1)}.` : `${problem.loc.at(-1)}: ${problem.msg.replace("Value error, ", "")}`);
   throw new Error(session.ended ? "You are signed out." : (detail.map?.(explained).join(" ") ?? detail));
 }
 

@@ -26,4 +26,11 @@ export function duration(seconds) {
 
 export const words = (code) => code[0].toUpperCase() + code.slice(1).replaceAll("_", " ");
 
-export const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
+export const percent = (share) => `${Math.round(100 * share)}%`;
+
+const WEATHER_UNITS = { air_c: "°C", wind_m_s: "m/s wind", humidity_pct: "% humidity", rain_mm_h: "mm/h rain", visibility_m: "m visibility", sun_w_m2: "W/m² sun" };
+
+export function weatherWords(weather) {
+  const known = Object.entries(WEATHER_UNITS).filter(([name]) => weather?.[name] != null);
+  return known.map(([name, unit]) => `${weather[name]} ${unit}`).join(", ");
+}

@@ -11,6 +11,8 @@ import { historyPage } from "./pages/history.js";
 import { overview } from "./pages/overview.js";
 import { performancePage } from "./pages/performance.js";
 import { register } from "./pages/register.js";
+import { setupList } from "./pages/setup-list.js";
+import { setupPage } from "./pages/setup.js";
 import "./picture.js";
 import { shell } from "./shell.js";
 import { empty, heading, here, notice } from "./widgets.js";
@@ -23,6 +25,7 @@ const PAGES = {
   register: { title: "Register", list: register },
   performance: { title: "Performance", list: performancePage },
   health: { title: "Health", list: health },
+  setup: { title: "Cameras", list: setupList, one: setupPage },
   audit: { title: "Audit", list: audit, role: "operator" },
   access: { title: "Access", list: access, role: "admin" },
 };

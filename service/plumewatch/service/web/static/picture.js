@@ -1,4 +1,5 @@
 // <live-picture camera="…" view="plain" period="1000">: a camera's newest picture, marked when it is old.
+import { fitFilm } from "./cameras.js";
 import { h, patch } from "./dom.js";
 import { duration } from "./format.js";
 
@@ -25,7 +26,7 @@ class LivePicture extends HTMLElement {
     const mark = !this.url ? "No picture" : ageS > STALE_S ? `Stale: ${duration(ageS)} old` : this.getAttribute("mark");
     patch(
       this,
-      this.url && h("img", { src: this.url, alt: `Picture from ${this.getAttribute("camera")}` }),
+      this.url && h("img", { src: this.url, onload: fitFilm, draggable: "false", alt: `Picture from ${this.getAttribute("camera")}` }),
       mark && h("span.mark", mark),
     );
   }

@@ -81,6 +81,21 @@ export const attempt = (work) => async () => {
   redraw();
 };
 
+const running = new Set();
+
+/** A button for work that takes a while. `key` tells it from the same button of another camera. */
+export function slowButton(label, key, work, props = {}) {
+  const id = `${label} ${key}`;
+  async function onclick() {
+    if (running.has(id)) return;
+    running.add(id);
+    redraw();
+    await attempt(work)();
+    running.delete(id);
+  }
+  return button(running.has(id) ? "Working…" : label, onclick, { ...props, key: label, "aria-busy": String(running.has(id)) });
+}
+
 /** A form in a dialog. It stays open, with what was typed, until `submit` succeeds. What `submit` returns is shown. */
 export function ask(title, action, fields, submit) {
   const dialog = document.querySelector("dialog");
@@ -90,20 +105,24 @@ export function ask(title, action, fields, submit) {
     event.preventDefault();
     if (busy) return;
     busy = true;
+    draw();
     try {
       const result = await submit(Object.fromEntries(new FormData(event.target)));
+      // Another dialog may have taken its place meanwhile.
+      if (!event.target.isConnected) return;
       if (result?.tag) patch(dialog, h("div", head, result, h("div.tools", button("Done", () => dialog.close()))));
       else dialog.close();
     } catch (error) {
-      draw(error.message);
+      busy = false;
+      if (event.target.isConnected) draw(error.message);
     }
-    busy = false;
   }
   function draw(problem) {
-    const buttons = h("div.tools", h("button.primary", action), button("Cancel", () => dialog.close()));
+    const buttons = h("div.tools", h("button.primary", busy ? "Working…" : action), button("Cancel", () => dialog.close()));
     patch(dialog, h("form", { onsubmit }, head, fields, problem && h("p.problem", { role: "alert" }, problem), buttons));
   }
   patch(dialog);
   draw();
-  dialog.showModal();
+  if (dialog.open) dialog.querySelector("button:last-child").focus();
+  else dialog.showModal();
 }

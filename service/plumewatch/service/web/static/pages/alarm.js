@@ -1,7 +1,7 @@
 import { actionButtons, badge, stateWords, what, where } from "../alarms.js";
 import { may, request } from "../api.js";
 import { h } from "../dom.js";
-import { calendarDay, inputTime, moment, words } from "../format.js";
+import { calendarDay, inputTime, moment, weatherWords, words } from "../format.js";
 import { live, now } from "../live.js";
 import { ask, button, cameraLink, empty, facts, fetched, field, heading, link, panel } from "../widgets.js";
 import { evidencePanels } from "./evidence.js";
@@ -69,6 +69,8 @@ function factsPanel(alarm) {
       ["Reason", alarm.hold?.reason],
       ["Camera", cameraLink(alarm.camera)],
       ["Equipment", alarm.equipment],
+      ["Source", alarm.source && `About x ${Math.round(alarm.source[0])}, y ${Math.round(alarm.source[1])}, in pixels`],
+      ["Weather", weatherWords(alarm.weather)],
       ["Cause", alarm.detail],
       ["Score", alarm.score?.toFixed(2)],
       ["Raised", at(alarm.raised_at)],
@@ -89,7 +91,7 @@ export function alarmPage(id) {
     ),
     h(
       "div.split",
-      h("div", alarm.camera === null ? panel("Evidence", empty("A fault of the service has no pictures.")) : evidencePanels(alarm)),
+      h("div", alarm.camera === null || alarm.kind === "test" ? panel("Evidence", empty("This kind of alarm has no pictures.")) : evidencePanels(alarm)),
       h("div.stack", factsPanel(alarm), alarm.kind === "leak" && verdictPanel(alarm), alarm.verdict?.repair_due && repairPanel(alarm), notesPanel(alarm)),
     ),
   ];

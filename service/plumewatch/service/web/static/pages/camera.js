@@ -1,6 +1,6 @@
 import { alarmCard, holdFields } from "../alarms.js";
 import { cameraPath, may, query, request } from "../api.js";
-import { detail, livePicture, reading, VIEWS } from "../cameras.js";
+import { cameraHref, detail, livePicture, reading, VIEWS } from "../cameras.js";
 import { scoreTrend } from "../charts.js";
 import { h } from "../dom.js";
 import { clock, words } from "../format.js";
@@ -35,6 +35,7 @@ function state(camera) {
     facts([
       camera.hold && [words(camera.hold), `By ${camera.hold_by}${until}: ${camera.hold_reason}`],
       ["Score", isCurrent() && camera.score !== null && `${camera.score.toFixed(2)}, of ${camera.threshold.toFixed(2)} needed`],
+      ["View", camera.view],
       ["Sensitivity", words(camera.sensitivity)],
       ["Priority", words(camera.priority)],
       ["Band", camera.band?.toUpperCase()],
@@ -48,7 +49,7 @@ export function cameraPage(name) {
   if (!camera) return [heading(name), empty("There is no such camera.")];
   const alarms = [...live.alarms.values()].filter((alarm) => alarm.camera === name).reverse();
   return [
-    heading(name, toggle("Picture", VIEWS, view, (chosen) => (view = chosen))),
+    heading(name, link("Zones and tests", cameraHref(name, "setup")), toggle("Picture", VIEWS, view, (chosen) => (view = chosen))),
     h(
       "div.split",
       h("div.stack", h("div.stage", livePicture(camera, 240, view)), panel("Score in the last hour", scoreTrend(camera, 3600))),

@@ -1,6 +1,6 @@
 // An alarm's clips, snapshots and settings.
 import { loaded } from "../api.js";
-import { VIEWS } from "../cameras.js";
+import { boxStyle, fitFilm, VIEWS } from "../cameras.js";
 import { h } from "../dom.js";
 import { empty, facts, panel, toggle } from "../widgets.js";
 
@@ -10,12 +10,11 @@ const finished = new Set();
 
 function player(alarm, { complete, seconds, alarm_at_s }) {
   const file = (name) => `/api/v1/alarms/${alarm.id}/evidence/${name}`;
-  const [x1, y1, x2, y2] = (alarm.region ?? []).map((share) => 100 * share);
-  const outline = alarm.region && view === "plain" && h("span.outline", { style: `inset: ${y1}% ${100 - x2}% ${100 - y2}% ${x1}%` });
+  const outline = alarm.region && view === "plain" && h("span.outline", { style: boxStyle(alarm.region) });
   // The whole clip has another address than its first part, so that the player takes it up.
   const src = file(`${view}.mp4${complete ? "" : "?part"}`);
   const onloadedmetadata = ({ target }) => {
-    target.parentNode.style.setProperty("--shape", target.videoWidth / target.videoHeight);
+    fitFilm({ target });
     target.muted = true;
     target.currentTime = Math.max(0, alarm_at_s - LEAD_IN_S);
     target.play().catch(() => {});

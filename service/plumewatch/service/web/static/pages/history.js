@@ -42,7 +42,7 @@ export function historyPage() {
     h(
       "div.panel.filters",
       filter("Camera", "camera", any([...names], String)),
-      filter("Kind", "kind", any(["leak", "fault"])),
+      filter("Kind", "kind", any(["leak", "fault", "test"])),
       filter("Priority", "priority", any(PRIORITIES)),
       filter("State", "state", any(STATES)),
       filter("Verdict", "outcome", any(OUTCOMES)),

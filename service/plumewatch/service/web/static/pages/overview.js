@@ -1,5 +1,5 @@
 import { alarmCard, openGroups, worstFirst } from "../alarms.js";
-import { detail, livePicture, reading } from "../cameras.js";
+import { cameraHref, detail, livePicture, reading } from "../cameras.js";
 import { h, redraw } from "../dom.js";
 import { isCurrent, live } from "../live.js";
 import { empty, heading, link } from "../widgets.js";
@@ -11,7 +11,7 @@ let search = "";
 
 function tile(camera, pictured) {
   const { word, tone } = reading(camera);
-  const href = `#/cameras/${encodeURIComponent(camera.name)}`;
+  const href = cameraHref(camera.name);
   return h(
     "li",
     { key: camera.name },
@@ -49,7 +49,7 @@ export function overview() {
     h(
       "div",
       heading("Overview", finder, h("span.muted", isCurrent() && `${live.status.cameras_good} of ${live.status.cameras} cameras good`)),
-      !cameras.length && empty("No camera has such a name."),
+      !cameras.length && (many ? empty("No camera has such a name.") : h("p", "Nothing is watched yet. ", link("Add a camera", "#/setup"), ".")),
       h("ul.pictured", { style: `--columns: ${columns}` }, cameras.slice(0, pictured).map((camera) => tile(camera, true))),
       h("ul.compact", cameras.slice(pictured).map((camera) => tile(camera, false))),
     ),

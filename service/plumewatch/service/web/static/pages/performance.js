@@ -47,8 +47,20 @@ function report(figures) {
   ];
 }
 
+function byWeather(conditions) {
+  const columns = {
+    Condition: (row) => row.name,
+    Hours: (row) => (row.name === "No reading" ? "–" : row.hours.toFixed(1)),
+    "Leak alarms": (row) => row.leak_alarms,
+    "Of them false": (row) => row.false_alarms,
+    "Bump tests passed": (row) => `${row.bump_tests_passed} of ${row.bump_tests}`,
+    "Faintest depth found": (row) => row.faintest_depth ?? "–",
+  };
+  return table("Conditions", conditions, columns, "There were no weather readings, tests or leak alarms.");
+}
+
 export function performancePage() {
   const periods = { choices: [[12, "12 hours"], [24, "24 hours"], [168, "7 days"], [720, "30 days"]], value: 24 };
   const hours = Number(parameters().hours ?? periods.value);
-  return h("div.stack", heading("Alarm performance", filter("Period", "hours", periods)), fetched(`performance?hours=${hours}`, report));
+  return h("div.stack", heading("Alarm performance", filter("Period", "hours", periods)), fetched(`performance?hours=${hours}`, report), panel("By weather", fetched(`conditions?hours=${hours}`, byWeather)));
 }

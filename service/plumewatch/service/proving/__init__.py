@@ -1,0 +1,1 @@
+"""Shows that a camera can see a leak: bump tests, coverage maps and drift."""

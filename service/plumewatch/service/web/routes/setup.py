@@ -1,0 +1,191 @@
+"""Adding cameras and changing their settings."""
+
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from fastapi import APIRouter, HTTPException, Response
+from fastapi import Body as JsonBody
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, Field, ValidationError
+
+from plumewatch.alarms.reasons import Reason
+from plumewatch.runtime.recordings import VIDEO_SUFFIXES
+from plumewatch.service.camera_config import CameraConfig, CameraSettings, Label
+from plumewatch.service.check import try_camera
+from plumewatch.service.drawing import as_data_url, as_jpeg, no_wider_than
+from plumewatch.service.evidence.replaying import Replay, replay
+from plumewatch.service.feed import Feed
+from plumewatch.service.live_config import LiveConfig
+from plumewatch.service.settings import camera_settings
+from plumewatch.service.storage.audit import CONFIG_FILE, AuditEntry
+from plumewatch.service.views import TourView
+from plumewatch.service.web.parameters import (
+    AS_ADMIN,
+    AS_VIEWER,
+    Admin,
+    Body,
+    Camera,
+    ConfigFile,
+    Service,
+    Text,
+    file_of,
+)
+
+router = APIRouter(prefix="/api/v1", tags=["setting up"])
+
+_PICTURE_WIDTH = 640
+_WITH_A_LIVE_PICTURE = Reason.OK, Reason.BETWEEN_VIEWS, Reason.STARTING, Reason.RECOVERING, Reason.SLOW
+Model = TypeVar("Model", bound=BaseModel)
+Changes = Annotated[dict[str, Any], JsonBody(description="Keys of CameraSettings. Null gives the default.")]
+
+
+class Connection(Body):
+    """`password_env` and `password_file` are for the file alone, or an admin could send any secret to any host."""
+
+    url: Text
+    username: Text | None = None
+    password: Annotated[str, Field(max_length=256)] | None = None
+
+    def checked(self, config: LiveConfig) -> CameraConfig:
+        if "://" not in self.url and Path(self.url).suffix.lower() not in VIDEO_SUFFIXES:
+            raise HTTPException(422, "The address must start with rtsp:// or http://, or name a video file.")
+        return _validated(CameraConfig, {"name": "trial", **self.keys()}, config.path.parent)
+
+    def keys(self) -> dict[str, Any]:
+        return {"url": self.url, "username": self.username or None, "password": self.password or None}
+
+
+class NewCamera(Connection):
+    name: Label
+    settings: CameraSettings = CameraSettings()
+
+
+class Trial(BaseModel):
+    reason: Reason
+    detail: str
+    width: int
+    height: int
+    fps: float
+    picture: str | None = Field(description="A data: URL of a JPEG.")
+
+
+class Reloaded(BaseModel):
+    needs_restart: list[str] = Field(description="Settings that differ in the file, and are not in force.")
+
+
+def _validated(model: type[Model], values: dict[str, Any], folder: Path | None = None) -> Model:
+    try:
+        return model.model_validate(values, context=folder)
+    except ValidationError as error:
+        raise RequestValidationError(
+            [problem | {"loc": ("body", *problem["loc"])} for problem in error.errors()]
+        ) from None
+
+
+def _proposed(feed: Feed, changes: dict[str, Any]) -> CameraSettings:
+    merged = camera_settings(feed.settings) | changes
+    defaults = {key for key, value in merged.items() if value is None} & CameraSettings.model_fields.keys()
+    return _validated(CameraSettings, {key: merged[key] for key in merged.keys() - defaults})
+
+
+@router.post("/config/reload")
+def reload(admin: Admin, config: ConfigFile) -> Reloaded:
+    """Put the config file in force. If it has an error, the old settings stay."""
+    config.reload(admin.name)
+    return Reloaded(needs_restart=config.needs_restart)
+
+
+@router.post("/camera-trial", dependencies=[AS_ADMIN])
+def camera_trial(connection: Connection, config: ConfigFile, service: Service) -> Trial:
+    """Try an address for up to 25 s, until it gives a clip that is fit to judge."""
+    trial = try_camera(connection.checked(config).source, service.manifest)
+    picture = None if trial.picture is None else as_data_url(as_jpeg(no_wider_than(trial.picture, _PICTURE_WIDTH)))
+    (width, height), reason = trial.size, trial.reason
+    return Trial(
+        reason=reason, detail=reason.detail, width=width, height=height, fps=round(trial.fps, 1), picture=picture
+    )
+
+
+@router.post("/cameras", status_code=201)
+def add_camera(admin: Admin, new: NewCamera, config: ConfigFile, service: Service) -> CameraSettings:
+    new.checked(config)
+    with config.lock:
+        config.reload(CONFIG_FILE)
+        if new.name in service.feeds:
+            raise HTTPException(409, "A camera has that name. Choose another.")
+        config.edit(new.name, new.keys() | new.settings.model_dump(mode="json", exclude_defaults=True), admin.name)
+    return new.settings
+
+
+@router.delete("/cameras/{name}", status_code=204)
+def remove_camera(admin: Admin, feed: Camera, config: ConfigFile) -> None:
+    """Its history stays. Its standing alarms clear, and wait to be acknowledged."""
+    config.edit(feed.name, None, admin.name)
+
+
+@router.put("/cameras/{name}/connection", status_code=204)
+def change_connection(admin: Admin, feed: Camera, connection: Connection, config: ConfigFile) -> None:
+    """The old user and password are dropped, so that they are never sent to a new address."""
+    connection.checked(config)
+    config.edit(feed.name, connection.keys() | {"password_env": None, "password_file": None}, admin.name)
+
+
+@router.get("/cameras/{name}/settings", dependencies=[AS_VIEWER])
+def settings(feed: Camera) -> CameraSettings:
+    return _proposed(feed, {})
+
+
+@router.post("/cameras/{name}/settings/replay", dependencies=[AS_ADMIN])
+def replay_changes(feed: Camera, changes: Changes, service: Service) -> Replay:
+    """Which of its past leak alarms these changes would have lost. Nothing is saved."""
+    return replay(feed, _proposed(feed, changes), service.desk, service.evidence.store, service.spare.on_demand)
+
+
+@router.patch("/cameras/{name}/settings")
+def change_settings(
+    admin: Admin, feed: Camera, changes: Changes, config: ConfigFile, service: Service
+) -> CameraSettings:
+    with config.lock:
+        views, proposed = feed.settings.views, _proposed(feed, changes)
+        written = proposed.model_dump(mode="json", exclude_defaults=True)
+        config.edit(feed.name, {key: written.get(key) for key in changes}, admin.name)
+        for view in (view.name for view in views if view.name not in proposed.view_names):
+            feed.drift.pop(view, None)
+            service.proofs.forget_view(feed.name, view)
+    return proposed
+
+
+@router.get("/cameras/{name}/views", dependencies=[AS_VIEWER])
+def views(feed: Camera, service: Service) -> list[TourView]:
+    return service.plant.tour(feed.name)
+
+
+@router.put("/cameras/{name}/views/{view}", status_code=204)
+def save_view(admin: Admin, feed: Camera, view: Label, config: ConfigFile, service: Service) -> None:
+    """Keep the present picture as this view, or as one more picture of it. A fixed camera's zones join its first."""
+    with config.lock:
+        if not (still := feed.still) or service.plant.sight(feed.name) not in _WITH_A_LIVE_PICTURE:
+            raise HTTPException(409, "The camera has no good picture just now.")
+        if still.view not in (None, view):
+            raise HTTPException(409, f"The camera shows the view {still.view!r}, or one too like it to tell apart.")
+        current = camera_settings(feed.settings)
+        if view not in feed.settings.view_names:
+            changes = {
+                part: [area | {"view": area["view"] or view} for area in current[part]] for part in ("zones", "masks")
+            }
+            change_settings(admin, feed, changes | {"views": [*current["views"], {"name": view}]}, config, service)
+        service.proofs.add_view(feed.name, view, no_wider_than(still.exposure, _PICTURE_WIDTH))
+        service.desk.audit(AuditEntry(who=admin.name, action="view saved", subject=feed.name, detail={"view": view}))
+        feed.configure(feed.settings)
+
+
+@router.get(
+    "/cameras/{name}/views/{view}/picture",
+    dependencies=[AS_VIEWER],
+    response_class=Response,
+    responses=file_of("image/jpeg"),
+)
+def view_picture(feed: Camera, view: str, service: Service) -> Response:
+    if not (pictures := service.proofs.view_pictures(feed.name, view)):
+        raise HTTPException(404, "No picture is saved for such a view.")
+    return Response(as_jpeg(pictures[-1]), media_type="image/jpeg")
