@@ -3,8 +3,10 @@
 import argparse
 import itertools
 import math
+import tempfile
+import time
 from collections import Counter
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -28,8 +30,9 @@ from plumewatch.simulator.camera import SensorNoise, quantised
 from plumewatch.simulator.plume import Leak, Plume
 from plumewatch.simulator.randomness import either_sign, log_uniform
 from plumewatch.simulator.video import EXTRAS, Scenario, SimulatedCamera
+from support.processes import Service
 from support.spoiling import DAY_SPEED, SPOILERS, as_frames, day_and_night, drift_warnings
-from support.videos import through_h264
+from support.videos import simulated, through_h264, write_video
 
 loaded = cache(lambda: OnnxBackend.load(BUNDLED_MODEL))
 DELAYS, PLAIN, LEAD_S = AlarmConfig(), CameraSettings(), 12
@@ -117,6 +120,37 @@ def report_bump(pool, arguments):
         print(f"{name}: {sum(one[name] for one in results)} of {len(results)}", odd if len(odd) < 6 else "")
 
 
+def report_served(_pool, arguments):
+    """The bump test through the service, with each video as a looping camera, and then what its schedule costs."""
+    videos, tests = sorted(arguments.footage.glob("*.mp4"))[:: arguments.every], []
+    for first in range(0, len(videos), 8):
+        cameras = [{"name": video.stem, "url": video.absolute()} for video in videos[first : first + 8]]
+        with tempfile.TemporaryDirectory() as folder, Service(Path(folder), cameras) as service:
+            service.http.timeout = 90
+            time.sleep(15)
+            with ThreadPoolExecutor(8) as threads:
+                tests += threads.map(service.post, [f"cameras/{camera['name']}/bump-test" for camera in cameras])
+    failed = [(test["camera"], test["detail"]) for test in tests if not test["passed"]]
+    print(f"{len(tests) - len(failed)} of {len(tests)} passed", failed)
+
+
+def report_schedule(_pool, _arguments):
+    """Tests and maps are due all the time here, so they take all that they may."""
+    with tempfile.TemporaryDirectory() as folder:
+        video = write_video(Path(folder, "quiet.mp4"), simulated(Scenario(11), 90, 12.5), 12.5)
+        cameras = [{"name": str(number), "url": video} for number in range(8)]
+        with Service(Path(folder), cameras, proving={"bump_test_every_s": 5, "coverage_every_s": 5}) as service:
+            time.sleep(80)
+            live_s, own_s = (
+                service.metric("inference_seconds_sum"),
+                service.metric("proving_seconds_total", asked="scheduled"),
+            )
+            dropped = sum(service.metric("clips_dropped_total", camera=camera["name"]) for camera in cameras)
+            print(
+                f"{own_s / (own_s + live_s):.1%} of {own_s + live_s:.1f} s of inference; {dropped:.0f} live clips dropped"
+            )
+
+
 def coverage_video(path):
     """Maps four places from the first 12 s, and then tries a new plume at each through the whole alarm logic."""
     (pictures, fps), rng = looped(path), np.random.default_rng(list(path.stem.encode()))
@@ -171,9 +205,10 @@ def report_drift(pool, arguments):
 
 if __name__ == "__main__":
     reports = {"zoom": report_zoom, "bump": report_bump, "coverage": report_coverage, "drift": report_drift}
+    reports |= {"served": report_served, "schedule": report_schedule}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=reports)
-    parser.add_argument("--footage", type=Path, help="gas-free videos, for bump and coverage")
+    parser.add_argument("--footage", type=Path, help="gas-free videos, for bump, served and coverage")
     parser.add_argument("--every", type=int, default=1, help="take one video in this many")
     parser.add_argument("--depth", type=float, default=PLAIN.bump_depth)
     parser.add_argument("--scenes", type=int, default=60)

@@ -9,12 +9,12 @@ LEFT, RIGHT = (0.2, 0.3, 0.5, 0.5), (0.5, 0.3, 0.8, 0.5)
 FAR = (0.0, 0.8, 0.1, 1.0)
 
 
-def timeline(seen, seconds, period_s=0.5, span_s=1.7, blind=lambda t: False):
+def timeline(seen, seconds, period_s=0.5, span_s=1.7, blind=lambda t: False, score=0.99):
     """The raises and clears, with their times, when `seen(t)` gives the boxes of each clip."""
     tracker, changes = LeakTracker(TrackingRules(threshold=0.5)), []
     for t in (step * period_s for step in range(1, round(seconds / period_s) + 1)):
         if not blind(t):
-            raised, cleared = tracker.update(t, span_s, [Detection(box, 0.9) for box in seen(t)])
+            raised, cleared = tracker.update(t, span_s, [Detection(box, score) for box in seen(t)])
             changes += [("raised", t)] * len(raised) + [("cleared", t)] * len(cleared)
     return changes
 
@@ -85,6 +85,5 @@ def test_a_camera_with_one_kind_of_clip_is_held_to_a_lower_threshold(look, alarm
 
 
 def test_gas_with_a_doubtful_score_must_last_longer():
-    doubtful = Detection(LEFT.box, 0.9)
-    assert timeline(lambda t: [doubtful] * (t <= 6.5), 30) == []
-    assert timeline(lambda t: [doubtful], 30) == [("raised", 7)]
+    assert timeline(lambda t: [LEFT] * (t <= 6.5), 30, score=0.9) == []
+    assert timeline(lambda t: [LEFT], 30, score=0.9) == [("raised", 7)]

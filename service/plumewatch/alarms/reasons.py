@@ -81,7 +81,7 @@ _DETAILS = {
     Reason.NO_KEY_FRAME: "Waiting for the first key frame. Set the camera to send one at least every 4 s.",
     Reason.STARTING: "Too few unbroken frames for a clip so far.",
     Reason.DOWN: "The stream ended or cannot be opened. Check the camera, its address and the network.",
-    Reason.WRONG_PASSWORD: "The user name or password is wrong or missing. Correct it in the config.",
+    Reason.WRONG_PASSWORD: "The user name or password is wrong or missing. Correct it in the camera's settings.",
     Reason.NO_SUCH_STREAM: "There is no stream at this address. Check the path: a web page or snapshot will not do.",
     Reason.STALLED: "The camera sends nothing. Check the camera and the network.",
     Reason.LAGGING: "Frames arrive late. The network or the machine cannot keep up.",

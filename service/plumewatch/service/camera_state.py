@@ -39,6 +39,7 @@ class CameraState:
         self.config, self.lookout = config, Lookout(config, delays, manifest, standing)
         self.sight.fault_delay_s = delays.fault_delay_s
         self._expected_s = {view: self._expected_s.get(view, now_s) for view in views}
+        self.seen_s = {view: seen_s for view, seen_s in self.seen_s.items() if view in views}
         self.view = self.view if self.view in views else views[0]
         return orphans
 

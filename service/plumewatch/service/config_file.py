@@ -100,7 +100,7 @@ class _Document:
     def _mapping(self, node: MappingNode, place: Place) -> dict[str, object]:
         values: dict[str, object] = {}
         for key_node, value_node in node.value:
-            if node.flow_style and not value_node.value:
+            if node.flow_style and value_node.value == "":
                 # The "key" may be the tail of a password, cut off at a comma.
                 raise self.error(place, "has an entry with no value. Put 'single quotes' round text with a comma")
             key = key_node.value if isinstance(key_node, ScalarNode) else "?"

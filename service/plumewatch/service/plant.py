@@ -198,7 +198,7 @@ class Plant:
             data_age_s=camera.data_age_s(now_s, *camera.config.view_names),
             band=camera.config.band,
             sensitivity=camera.config.sensitivity,
-            view=camera.view if camera.seen_s else None,
+            view=camera.view if camera.view in camera.seen_s else None,
             test=test,
             test_count=self._desk.counts[name, Kind.TEST],
             priority=camera.config.priority,

@@ -29,6 +29,8 @@ _MOST_AT_ONCE = 8
 # A freeze or a blur that began with the test takes this long to notice.
 _SHORTEST_TEST_S = 8.0
 _PRIMING_S = 8.0
+# The same plumes each time, so that a change in the result is a change in the camera.
+_SEED = 0
 _PICTURE_WIDTH = 640
 _WHOLE: Box = (0, 0, 1, 1)
 _FAILURES: dict[Failure, str] = {
@@ -52,7 +54,11 @@ class Prover:
         gas, leaks = self._plant.boxes(feed.name, view)
         place = free_place(zone, [*feed.framing.masks.get(view, ()), *leaks, *(found.box for found in gas)])
         bump = Bump(
-            settings, place or (0, 0), time.monotonic(), weather.air_c if weather else None, np.random.default_rng()
+            settings,
+            place or (0, 0),
+            time.monotonic(),
+            weather.air_c if weather else None,
+            np.random.default_rng(_SEED),
         )
         with self._turn(by) as backend:
             reason = self._run(feed, bump, backend) if place else self._condition(feed)
@@ -108,7 +114,7 @@ class Prover:
             survey = Survey(frames, backend, settings, feed.framing.tour, weather.air_c if weather else None)
             if not survey.windows or self._condition(feed).quality is Quality.BAD:
                 raise NotAllowedError("The camera has not been judged for long enough just now. Try again when it has.")
-            grid, (clip, exposures) = survey.grid(np.random.default_rng()), survey.windows[-1]
+            grid, (clip, exposures) = survey.grid(np.random.default_rng(_SEED)), survey.windows[-1]
         found = CoverageMap(
             camera=feed.name,
             view=clip.view,
