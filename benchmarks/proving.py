@@ -146,9 +146,7 @@ def report_schedule(_pool, _arguments):
                 service.metric("proving_seconds_total", asked="scheduled"),
             )
             dropped = sum(service.metric("clips_dropped_total", camera=camera["name"]) for camera in cameras)
-            print(
-                f"{own_s / (own_s + live_s):.1%} of {own_s + live_s:.1f} s of inference; {dropped:.0f} live clips dropped"
-            )
+            print(f"{own_s / (own_s + live_s):.1%} of {own_s + live_s:.1f} s of inference; {dropped:.0f} clips dropped")
 
 
 def coverage_video(path):

@@ -140,6 +140,7 @@ def test_bad_input_is_refused_without_being_repeated(service, browser):
         browser.post("/signin", json={"name": "a", "password": "b"}, headers={"Origin": "http://127.0.0.1:1"}),
     ]
     assert [reply.status_code for reply in refusals] == [422, 422, 413, 401, 403]
+    assert service.http.post("/api/v1/alarms/99/acknowledge", content=iter([b""])).status_code == 404
     assert not any("hunter2" in reply.text for reply in refusals)
     for name, password, cause in [
         ("olga", PASSWORD, "exists"),

@@ -6,3 +6,5 @@ BackendName = Literal["auto", "onnx-cpu", "onnx-cuda", "torch-cuda", "tensorrt"]
 Precision = Literal["fp16", "fp32"]
 Sensitivity = Literal["lowest", "low", "normal", "high", "highest"]
 ExportFormat = Literal["onnx", "onnx-plugin", "tensorrt"]
+# Each sensitivity lowers the log-odds of the threshold by this much from the one before.
+SENSITIVITY_STEP = 1.5

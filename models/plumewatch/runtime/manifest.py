@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from pydantic import BaseModel, Field, JsonValue, ValidationError
 
-from plumewatch.runtime.choices import Sensitivity
+from plumewatch.runtime.choices import SENSITIVITY_STEP, Sensitivity
 from plumewatch.runtime.detections import shifted_odds
 from plumewatch.runtime.errors import UserError
 from plumewatch.runtime.images import CLIP_FRAMES, Image, resized
@@ -19,8 +19,7 @@ BUNDLED_MODEL = Path(__file__).with_name("bundled")
 MANIFEST_FILE = "manifest.json"
 WEIGHTS_FILE = "weights.safetensors"
 KNOWN_FILE = "known.npz"
-# What each sensitivity adds to the log-odds of the threshold.
-_STRICTNESS: dict[Sensitivity, float] = {"lowest": 3, "low": 1.5, "normal": 0, "high": -1.5, "highest": -3}
+_STEPS_UP: dict[Sensitivity, int] = {"lowest": -2, "low": -1, "normal": 0, "high": 1, "highest": 2}
 
 
 def onnx_file(shift_nodes: bool = False, every_frame: bool = False) -> str:
@@ -63,7 +62,7 @@ class Manifest(BaseModel, frozen=True, extra="forbid"):
         return [range(last + 1 - min(step, averaged), last + 1) for last in range(step * (1 - CLIP_FRAMES), 1, step)]
 
     def threshold_at(self, sensitivity: Sensitivity) -> float:
-        return shifted_odds(self.threshold, _STRICTNESS[sensitivity])
+        return shifted_odds(self.threshold, -SENSITIVITY_STEP * _STEPS_UP[sensitivity])
 
     def prepared(self, picture: Image) -> Image:
         """A picture as this model takes it. `bilinear` also rounds to 8 bits, as the published pipeline does."""

@@ -91,7 +91,7 @@ _DETAILS = {
     Reason.TOO_FEW_FRAMES: "Frames are over 2 s apart. Set the camera to 1 frame a second or more.",
     Reason.UNJUDGED: "No recent result. Frames have stopped, or the detector has failed or is overloaded.",
     Reason.CUT_OFF: "The file ends before its stated length. Copy it again.",
-    Reason.TOO_SHORT: "Too little could be judged to raise an alarm. That takes 6 s, or 15 s at 1 frame a second.",
+    Reason.TOO_SHORT: "Too little could be judged to raise an alarm. That takes 7 to 9 s, or 15 s at 1 fps.",
     Reason.JOURNAL: "The journal cannot be written, so new alarms would not survive a restart. Free some disk space.",
     Reason.EVIDENCE: "Evidence cannot be written, or is over its limit. Free some disk space, or raise the limit.",
 }

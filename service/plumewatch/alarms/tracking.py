@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
+from plumewatch.runtime.choices import SENSITIVITY_STEP
 from plumewatch.runtime.detections import Box, Detection, log_odds, overlap, shifted_odds
 
 # Results further apart than this say nothing about the time between them.
 LONGEST_GAP_S = 2.5
 _AFTER_GAP_S = 0.5
 _LONGEST_TURN_S = 1.0
-# In log-odds. One kind of clip has fewer chances to find gas than two, and fewer to be fooled.
-_ONE_LOOK_RELIEF = 1.5
 # Gas whose mean score is this far over the threshold, in log-odds, needs no more than the on-delay.
 _SURE_MARGIN, _MOST_PATIENCE = 3.5, 0.75
 _SAME_PLACE_OVERLAP = 0.3
@@ -84,15 +83,22 @@ class LeakTracker:
         self._last_s, self._judged_s = float("-inf"), 0.0
         self._newest: dict[Look, _Result] = {}
         self.threshold = rules.threshold
-        self.could_have_alarmed = False
+        self._outlasted_on_delay = False
 
     @property
     def has_candidates(self) -> bool:
         return any(track.raised_box is None for track in self._tracks)
 
+    @property
+    def could_have_alarmed(self) -> bool:
+        """Whether enough has been judged for no alarm to mean no leak."""
+        undecided = self.has_candidates and self._judged_s < self._rules.on_delay_s * (1 + _MOST_PATIENCE)
+        return self._outlasted_on_delay and not undecided
+
     def threshold_at(self, box: Box | None, look: Look) -> float:
         threshold = self._by_place(box) if box and self._by_place else self._rules.threshold
-        return shifted_odds(threshold, -_ONE_LOOK_RELIEF * (look is Look.ONLY))
+        # One kind of clip has fewer chances to find gas than two, and fewer to be fooled.
+        return shifted_odds(threshold, -SENSITIVITY_STEP * (look is Look.ONLY))
 
     def update(
         self, time_s: float, clip_span_s: float, detections: list[Detection], look: Look = Look.QUICK
@@ -109,7 +115,7 @@ class LeakTracker:
         reach_s = max(result.span_s + _AFTER_GAP_S * (len(recent) - 1) for result in recent)
         on_delay_s = max(self._rules.on_delay_s, reach_s + min(elapsed_s, _AFTER_GAP_S))
         self._judged_s += elapsed_s
-        self.could_have_alarmed |= self._judged_s >= on_delay_s
+        self._outlasted_on_delay |= self._judged_s >= on_delay_s
         raised: list[Track] = []
         cleared: list[Track] = []
         for track in list(self._tracks):

@@ -1,8 +1,10 @@
 """One camera's newest video, between its reader and the rest of the service."""
 
+import sqlite3
 import threading
 import time
 from collections import deque
+from contextlib import suppress
 from statistics import median
 from typing import Literal
 
@@ -90,8 +92,10 @@ class Feed:
         self.save_drift()
 
     def save_drift(self) -> None:
-        for view, watch in list(self.drift.items()):
-            self._proofs.keep_drift(self.name, view, watch.kept())
+        """What the disk refuses is tried again later, and must not stop a change of settings."""
+        with suppress(sqlite3.Error):
+            for view, watch in list(self.drift.items()):
+                self._proofs.keep_drift(self.name, view, watch.kept())
 
     def _report_drift(self) -> None:
         warnings = (self.drift[view].warning for view in self.settings.view_names if self.settings.drift)

@@ -9,7 +9,7 @@ from functools import partial
 import numpy as np
 
 from plumewatch.alarms.tracking import LeakTracker, Track
-from plumewatch.runtime.detections import Box, Detection, area, overlap, shared_area
+from plumewatch.runtime.detections import Box, Detection, area, in_pixels, overlap, shared_area
 from plumewatch.runtime.images import Image, part_of
 from plumewatch.runtime.manifest import Manifest
 from plumewatch.service.camera_config import CameraSettings, Zone
@@ -29,6 +29,9 @@ class Leak:
     track: Track
     source: tuple[float, float]
     zone: Zone | None
+
+    def source_px(self, size: tuple[int, int]) -> tuple[float, float]:
+        return in_pixels((*self.source, *self.source), size)[:2]
 
 
 class Lookout:

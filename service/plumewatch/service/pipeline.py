@@ -2,12 +2,11 @@
 
 import itertools
 import logging
-import sqlite3
 import threading
 import time
 from collections import deque
 from collections.abc import Callable
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from functools import partial
 from typing import Self
 
@@ -145,9 +144,8 @@ class Pipeline:
         for turn in itertools.count():
             stopped = self._stop.wait(_SAVE_TRENDS_S)
             self.trends.save(time.time())
-            with suppress(sqlite3.Error):
-                for feed in self.feeds.values() if stopped or turn % _TURNS_TO_SAVE_DRIFT == 0 else ():
-                    feed.save_drift()
+            for feed in self.feeds.values() if stopped or turn % _TURNS_TO_SAVE_DRIFT == 0 else ():
+                feed.save_drift()
             if stopped:
                 return
 

@@ -112,7 +112,7 @@ class Plant:
             region=leak.track.box,
             score=round(leak.track.score, 3),
             view=clip.view,
-            source=in_pixels((*leak.source, *leak.source), clip.size)[:2],
+            source=leak.source_px(clip.size),
             equipment=leak.zone.equipment if leak.zone else None,
             weather=self.weather,
         )

@@ -9,16 +9,19 @@ import av
 from av.container import InputContainer
 
 from plumewatch.alarms.reasons import Reason
-from plumewatch.alarms.tracking import LeakTracker, Track, TrackingRules
+from plumewatch.alarms.tracking import Track
 from plumewatch.runtime.backend import Backend
 from plumewatch.runtime.choices import Sensitivity
 from plumewatch.runtime.detections import Box, Detection, in_pixels
 from plumewatch.runtime.errors import UserError
 from plumewatch.runtime.images import Image
 from plumewatch.runtime.recordings import PICTURE_SUFFIXES, USUAL_FPS, VIDEO_SUFFIXES, files_in_order
+from plumewatch.service.camera_config import CameraSettings
+from plumewatch.service.config import AlarmConfig
 from plumewatch.service.drawing import annotated
 from plumewatch.service.ingest.clips import Clip, ClipMaker, judged
 from plumewatch.service.ingest.frames import Frame, decoded_frames, frame_rate, open_video, picture_frames
+from plumewatch.service.lookout import Lookout
 from plumewatch.service.video_writer import video_writer
 
 # Containers state their length only roughly.
@@ -46,6 +49,7 @@ class LeakAlarm:
     cleared_s: float | None
     box: Box
     score: float
+    source: tuple[float, float]
 
 
 @dataclass
@@ -85,7 +89,7 @@ def scan_video(
             report, frames = ScanReport(str(path), 0, fps or frame_rate(container)), decoded_frames(container, fps)
             length_s = _stated_length_s(container) * frame_rate(container) / report.fps
         write = resources.enter_context(video_writer(annotate, report.fps)) if annotate else None
-        scanner = _Scanner(report, backend, backend.manifest.threshold_at(sensitivity), min_score)
+        scanner = _Scanner(report, backend, sensitivity, min_score)
         try:
             for frame in frames:
                 scanner.take(frame)
@@ -134,9 +138,10 @@ def _stated_length_s(container: InputContainer) -> float:
 
 
 class _Scanner:
-    def __init__(self, report: ScanReport, backend: Backend, threshold: float, min_score: float | None) -> None:
+    def __init__(self, report: ScanReport, backend: Backend, sensitivity: Sensitivity, min_score: float | None) -> None:
         self._report, self._backend, self._min_score = report, backend, min_score
-        self._maker, self._tracker = ClipMaker(backend.manifest), LeakTracker(TrackingRules(threshold))
+        self._lookout = Lookout(CameraSettings(sensitivity=sensitivity), AlarmConfig(), backend.manifest)
+        self._maker, self._tracker = ClipMaker(backend.manifest), self._lookout.trackers[None]
         self._standing: dict[Track, LeakAlarm] = {}
         self._listed: list[Detection] = []
         self._fault: Fault | None = None
@@ -153,7 +158,9 @@ class _Scanner:
         end_s = round(self._time_s + 1 / self._report.fps, 3)
         if self._fault:
             self._fault.to_s = end_s
-        if not self._tracker.could_have_alarmed and (self._report.judged_frames or not self._fault):
+        if not (self._tracker.could_have_alarmed or self._report.alarms) and (
+            self._report.judged_frames or not self._fault
+        ):
             self._report.faults.append(Fault(0, end_s, Reason.TOO_SHORT))
         if length_s > end_s + _LENGTH_TOLERANCE_S:
             self._report.faults.append(Fault(end_s, round(length_s, 3), Reason.CUT_OFF))
@@ -179,7 +186,7 @@ class _Scanner:
 
     def _judge(self, clip: Clip) -> None:
         (detections,) = judged(self._backend, [clip])
-        raised, cleared = self._tracker.update(clip.time_s, clip.span_s, detections, clip.look)
+        raised, cleared = self._lookout.update(clip, detections)
         least = self._tracker.threshold if self._min_score is None else self._min_score
         self._listed = [found for found in detections if found.score >= least]
         self._report.judged_frames.append(clip.index)
@@ -187,10 +194,9 @@ class _Scanner:
             Sighting(clip.index, self._time_s, in_pixels(found.box, clip.size), round(found.score, 4))
             for found in self._listed
         ]
-        for track in raised:
-            self._standing[track] = LeakAlarm(
-                self._time_s, None, in_pixels(track.box, clip.size), round(track.score, 3)
-            )
-            self._report.alarms.append(self._standing[track])
+        for leak in raised:
+            box, score = in_pixels(leak.track.box, clip.size), round(leak.track.score, 3)
+            self._standing[leak.track] = LeakAlarm(self._time_s, None, box, score, leak.source_px(clip.size))
+            self._report.alarms.append(self._standing[leak.track])
         for track in cleared:
             self._standing.pop(track).cleared_s = self._time_s

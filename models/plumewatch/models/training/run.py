@@ -60,6 +60,8 @@ def split(given: Material, hold_out: Sequence[str], validation: Sequence[Video])
     used, held_out = given.named(hold_out, False), given.named(hold_out, True)
     if given.videos and not used.videos:
         raise UserError("--hold-out leaves no labelled video to learn from. Narrow it.")
+    if given.files and not used.files:
+        raise UserError("--hold-out leaves no footage to learn from. Narrow it.")
     held_out = Material(held_out.files, [*held_out.videos, *validation], hold_out)
     refuse_shared_videos({"the training data": used.every_video(), "the validation data": held_out.every_video()})
     return used, held_out

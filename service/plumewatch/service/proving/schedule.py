@@ -9,6 +9,7 @@ from typing import Literal
 
 from plumewatch.alarms.lifecycle import NotAllowedError
 from plumewatch.alarms.reasons import Quality
+from plumewatch.runtime.errors import UserError
 from plumewatch.service.config import ProvingConfig
 from plumewatch.service.feed import Feed
 from plumewatch.service.plant import Plant
@@ -44,9 +45,11 @@ def keep_schedule(
             if feed.stop.is_set() or plant.sight(feed.name).quality is Quality.BAD:
                 continue
             try:
-                if _is_due(proofs, feed, bumping, every_s):
-                    prover.bump_test(feed, SERVICE) if bumping else prover.coverage(feed, SERVICE)
-            except (NotAllowedError, sqlite3.Error) as error:
+                if bumping and (places := _due_places(proofs, feed, every_s)):
+                    prover.bump_test(feed, SERVICE, places[0])
+                elif not bumping and _needs_a_map(proofs, feed, every_s):
+                    prover.coverage(feed, SERVICE)
+            except (NotAllowedError, UserError, sqlite3.Error) as error:
                 log.info("Scheduled %s of %s will be tried again. %s", work, feed.name, error)
             except Exception:
                 if not (stop.is_set() or feed.stop.is_set()):
@@ -54,11 +57,15 @@ def keep_schedule(
             tried_s[key] = time.monotonic()
 
 
-def _is_due(proofs: Proofs, feed: Feed, bumping: bool, every_s: float) -> bool:
-    since_s = time.time() - every_s
-    if not bumping:
-        return all(found.view != feed.view for found in proofs.newest(CoverageMap, feed.name, 50, since_s))
-    tests = [test for test in proofs.newest(BumpTest, feed.name, 200, since_s) if test.view == feed.view]
+def _due_places(proofs: Proofs, feed: Feed, every_s: float) -> list[str | None]:
+    """The present view's zones that need a test, or None for a picture with no zones that does."""
+    recent = proofs.newest(BumpTest, feed.name, 200, time.time() - every_s)
+    newest = {test.equipment: test for test in reversed(recent) if test.view == feed.view}
     places: list[str | None] = [zone.equipment for zone in feed.settings.zones_of(feed.view)]
-    newest = (next((test for test in tests if test.equipment == place), None) for place in places or [None])
-    return any(not test or (test.failure == "not_found" and proofs.has_passed(test)) for test in newest)
+    untested = [place for place in places or [None] if place not in newest]
+    failed = (test for test in newest.values() if test.failure == "not_found" and test.equipment in (places or [None]))
+    return untested + [test.equipment for test in sorted(failed, key=lambda test: test.at) if proofs.has_passed(test)]
+
+
+def _needs_a_map(proofs: Proofs, feed: Feed, every_s: float) -> bool:
+    return all(found.view != feed.view for found in proofs.newest(CoverageMap, feed.name, 50, time.time() - every_s))

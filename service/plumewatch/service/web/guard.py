@@ -4,6 +4,7 @@ import base64
 from contextlib import suppress
 from urllib.parse import urlsplit
 
+from fastapi import HTTPException
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection
@@ -48,6 +49,15 @@ class Guard:
         self._app, self._access = app, access
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        received = 0
+
+        async def receive_within_limit() -> Message:
+            nonlocal received
+            message = await receive()
+            if (received := received + len(message.get("body", b""))) > _LARGEST_BODY:
+                raise HTTPException(413, f"The body is over the limit of {_LARGEST_BODY:,} bytes.")
+            return message
+
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 MutableHeaders(scope=message).update(_HEADERS)
@@ -57,16 +67,12 @@ class Guard:
         if refusal and scope["type"] == "websocket":
             await send({"type": "websocket.close"})
         else:
-            await (refusal or self._app)(scope, receive, send_with_headers)
+            await (refusal or self._app)(scope, receive_within_limit, send_with_headers)
 
     def _refusal(self, connection: HTTPConnection) -> Response | None:
         path, method = connection.scope["path"], connection.scope.get("method")
         if method not in ("GET", "HEAD") and _from_another_site(connection):
             return JSONResponse({"detail": "The request's Origin header does not name this service."}, 403)
-        if "transfer-encoding" in connection.headers:
-            return JSONResponse({"detail": "Send the body whole, with a Content-Length header."}, 411)
-        if int(connection.headers.get("content-length", 0)) > _LARGEST_BODY:
-            return JSONResponse({"detail": f"The body is over the limit of {_LARGEST_BODY:,} bytes."}, 413)
         if path in _OPEN_PATHS:
             return None
         connection.state.user = user_of(connection, self._access)
