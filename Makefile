@@ -2,14 +2,14 @@ PYTHON ?= python3
 PLUMEWATCH_SHARED ?= ../shared
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
-MEDIAMTX := .tools/bin/mediamtx
+SERVERS := .tools/bin/mediamtx
 
 .PHONY: demo test lint browser bench gpu
 
 demo: .venv/runtime
 	$(BIN)/plumewatch demo
 
-test: lint $(MEDIAMTX) browser
+test: lint $(SERVERS) browser
 	$(BIN)/pytest
 
 lint: .venv/development
@@ -18,7 +18,7 @@ lint: .venv/development
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/development $(MEDIAMTX)
+bench: .venv/development $(SERVERS)
 	PYTHONPATH=tests $(BIN)/python benchmarks/cameras.py
 
 # Uses the active environment, which has the CUDA packages. CHECKPOINT is a file of the published model.
@@ -46,6 +46,6 @@ $(BIN)/python:
 	$(INSTALL) --editable '.[train,dev]'
 	touch $@ .venv/runtime
 
-$(MEDIAMTX): tests/support/install_mediamtx.py | .venv/development
+$(SERVERS): tests/support/install_servers.py | .venv/development
 	$(BIN)/python $< .tools
 	touch $@

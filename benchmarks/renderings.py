@@ -15,7 +15,7 @@ from plumewatch.simulator.video import Scenario
 from support.renderings import RENDERINGS
 from support.videos import encode, simulated
 
-SECONDS, FPS = 9, 12.5
+SECONDS, FPS = 14, 12.5
 
 
 def alarm_times(scenario, backend):
@@ -34,11 +34,12 @@ if __name__ == "__main__":
     parser.add_argument("--scenes", type=int, default=12)
     arguments = parser.parse_args()
     cv2.setNumThreads(1)
-    backend, same, alarmed = OnnxBackend.load(BUNDLED_MODEL), Counter(), 0
+    backend, same, alarmed, apart_s = OnnxBackend.load(BUNDLED_MODEL), Counter(), 0, []
     for seed in range(30_000, 30_000 + arguments.scenes):
         times = dict(alarm_times(Scenario(seed, leak_from_s=-1, optical_depth=(0, 0.1, 0.2, 0.6)[seed % 4]), backend))
         alarmed += bool(times["plain"])
         for name, raised in times.items():
-            alike = len(raised) == len(times["plain"])
-            same[name] += alike and all(abs(a - b) <= 1 for a, b in zip(raised, times["plain"], strict=True))
-    print(f"{alarmed} of {arguments.scenes} plain scenes alarm. The same alarms, within 1 s: {dict(same)}")
+            same[name] += len(raised) == len(times["plain"])
+            apart_s += [abs(a - b) for a, b in zip(raised, times["plain"], strict=False)]
+    print(f"{alarmed} of {arguments.scenes} plain scenes alarm. As many alarms: {dict(same)}")
+    print(f"{sum(one <= 1 for one in apart_s)} of {len(apart_s)} are within 1 s, and all within {max(apart_s):.1f} s")

@@ -98,7 +98,7 @@ def test_changes_leave_other_cameras_unbroken_and_a_replay_shows_what_they_would
             "Wind over 6 m/s": 1,
         }
         wait_for(lambda: not service.get(f"alarms/{leak['id']}/evidence")["writing"])
-        for changes, result in [({"masks": [{"box": [0, 0, 1, 0.9]}]}, "lost"), ({"sensitivity": "low"}, "kept")]:
+        for changes, result in [({"masks": [{"box": [0, 0, 1, 0.75]}]}, "lost"), ({"sensitivity": "low"}, "kept")]:
             assert [one["result"] for one in service.post("cameras/north/settings/replay", **changes)["alarms"]] == [
                 result
             ]
@@ -152,6 +152,13 @@ def test_a_blurred_camera_fails_its_bump_test_and_a_tour_is_saved_and_followed(t
         assert (test["passed"], test["failure"], test["picture"][:15]) == (False, "poor_quality", "data:image/jpeg")
         assert wait_for(lambda: service.alarms(kind="fault"))[0]["reason"] == "blurred"
         assert (service.camera("a")["quality"], service.camera("a")["leak"]) == ("uncertain", None)
+        for old, new in ("ab", "ba"):
+            service.config.write_text(service.config.read_text().replace(f'"{old}"', f'"{new}"'))
+            service.post("config/reload")
+            assert (
+                wait_for(lambda new=new: service.camera(new)["data_age_s"] and service.camera(new))["reason"]
+                == "blurred"
+            )
         camera.lens = np.copy
         service.http.post("/api/v1/cameras/a/drift/accept").raise_for_status()
         wait_for(lambda: service.camera("a")["leak"] is False)

@@ -126,7 +126,7 @@ def test_a_url_in_place_of_a_file_is_refused_without_its_password(command):
 
 
 def test_the_manual_lists_every_setting():
-    manual = (ROOT / "docs/configuration.md").read_text(encoding="utf-8")
+    manual = "".join((ROOT / f"docs/{name}.md").read_text(encoding="utf-8") for name in ("configuration", "outputs"))
     fields = [
         name
         for kind in Section.__subclasses__()

@@ -45,6 +45,14 @@ def test_a_change_touches_only_its_own_lines(path):
     assert path.read_text() == PLANT
 
 
+def test_comments_stay_with_what_they_describe(path):
+    second = "      - equipment: V-2  # leaks often\n        box: [0.5, 0.5, 0.6, 0.6]\n"
+    first = "      - equipment: P-1  # the pump\n        box: [0.1, 0.1, 0.3, 0.3]\n"
+    path.write_text(PLANT.replace(first, f"{first}      # the valve\n{second}"))
+    edit_camera(path, "007", {"zones": [{"equipment": "V-2", "box": [0.5, 0.5, 0.6, 0.6]}], "band": "lwir"})
+    assert path.read_text() == PLANT.replace(first, f"      # the valve\n{second}    band: lwir\n")
+
+
 @pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")])
 @pytest.mark.parametrize("indented", [True, False])
 def test_comments_and_odd_values_survive(path, encoding, newline, indented):
@@ -87,6 +95,8 @@ def test_any_text_comes_back_as_it_was_given(text):
     ("text", "changes", "message"),
     [
         (PLANT, {"zones": [ZONE | {"box": [5, 5, 9, 9]}]}, "fractions of the picture"),
+        (PLANT, {"masks": [{"box": [0, 0, 1, 0.5]}, {"box": [0, 0.5, 1, 1]}]}, "80% of its picture"),
+        (PLANT, {"masks": [{"box": [0, 0, 0.4, 0.4]}]}, "hide the zone 'P-1'"),
         ("cameras:\n- &a {name: '007', url: 'rtsp://a/'}\n- {<<: *a, name: b}\n", {"band": "lwir"}, "alias"),
     ],
 )

@@ -11,8 +11,9 @@ from plumewatch.alarms.lifecycle import Judge, NotAllowedError, Reset
 from plumewatch.alarms.reasons import Reason
 from plumewatch.alarms.records import Outcome, Repair, State, Verdict
 from plumewatch.runtime.detections import Detection
-from plumewatch.service.repair_register import RegisterEntry, _cell, as_csv
+from plumewatch.service.repair_register import RegisterEntry, register_as_csv
 from plumewatch.service.settings import audit_changes
+from plumewatch.service.spreadsheet import _cell
 from plumewatch.service.storage.history import AlarmFilter
 from plumewatch.service.storage.trends import Trends
 from support.site import GAS
@@ -152,7 +153,7 @@ def test_a_confirmed_leak_is_overdue_until_it_is_attempted_and_then_until_it_is_
         leak = site.act(1, Repair(by="olga", at=now, on=now.date(), result=result)) if result else leak
     late, attempted = ["open", "overdue", "overdue"], ["open", "open", "overdue"]
     assert statuses == [late, attempted, ["repaired"] * 3, attempted]
-    (row,) = csv.DictReader(io.StringIO(as_csv([RegisterEntry.of(leak, now)]).decode("utf-8-sig")))
+    (row,) = csv.DictReader(io.StringIO(register_as_csv([RegisterEntry.of(leak, now)]).decode("utf-8-sig")))
     assert [row[name] for name in ("id", "equipment", "confirmed_by", "note")] == ["1", "'007", "'=olga", 'ü, "a"']
 
 

@@ -13,6 +13,7 @@ from plumewatch.runtime.grey import GreyScale
 from plumewatch.service.batcher import Batcher
 from plumewatch.service.camera_config import CameraSettings
 from plumewatch.service.config import AlarmConfig, Config
+from plumewatch.service.ingest.clips import ClipMaker
 from plumewatch.service.ingest.frames import Frame
 from plumewatch.service.pipeline import Pipeline
 from plumewatch.service.proving import spare_time
@@ -68,6 +69,14 @@ def test_drift_is_warned_of_within_a_minute_outlasts_a_restart_and_ends_with_its
     assert drift_warnings(scene(20), BACKEND.manifest, watch=restored)[-1][2:] == (None, None)
 
 
+def test_a_new_mask_is_no_drift_and_hides_what_changes_under_it():
+    watch, maker = DriftWatch(), ClipMaker(BACKEND.manifest)
+    for frame in scene(45, "half covered", 25):
+        if maker.offer(frame):
+            watch.look(maker.still, [(0, 0, 0.53, 1)] * (frame.time_s > 10), 0, frame.time_s)
+            assert watch.suspicion is None
+
+
 def test_a_day_and_a_night_raise_no_warning():
     assert not any(one[3] for one in drift_warnings(day_and_night(7, days=1.2), BACKEND.manifest, DAY_SPEED))
 
@@ -105,7 +114,7 @@ def test_a_map_is_worse_in_noise_and_blind_under_a_mask(backend):
         return Survey(scene(12, **scenario), backend, settings).faintest(np.random.default_rng(0), (0.5, 0.6))
 
     assert faintest(CameraSettings(), grain_levels=12) > 1.9 * faintest(CameraSettings())
-    assert faintest(CameraSettings(masks=[{"box": [0, 0, 1, 1]}])) is None
+    assert faintest(CameraSettings(masks=[{"box": [0.12, 0, 0.88, 1]}])) is None
     assert covered_share([[0.1] * 4 + [0.3, None] * 2] * 6, (0.25, 0, 0.75, 0.5), 0.2) == 0.5
 
 

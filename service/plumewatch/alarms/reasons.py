@@ -40,6 +40,7 @@ class Reason(StrEnum):
     TOO_SHORT = "too_short"
     JOURNAL = "journal"
     EVIDENCE = "evidence"
+    OUTPUT = "output"
 
     @property
     def quality(self) -> Quality:
@@ -93,5 +94,6 @@ _DETAILS = {
     Reason.CUT_OFF: "The file ends before its stated length. Copy it again.",
     Reason.TOO_SHORT: "Too little could be judged to raise an alarm. That takes 7 to 9 s, or 15 s at 1 fps.",
     Reason.JOURNAL: "The journal cannot be written, so new alarms would not survive a restart. Free some disk space.",
+    Reason.OUTPUT: "An output has stopped, or a webhook or the MQTT broker takes no events. The log says which.",
     Reason.EVIDENCE: "Evidence cannot be written, or is over its limit. Free some disk space, or raise the limit.",
 }

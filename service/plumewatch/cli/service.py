@@ -3,9 +3,12 @@
 import json
 import logging
 import tempfile
+from collections.abc import Callable
 from contextlib import closing
+from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -18,26 +21,40 @@ _DEMO_LEAKING, _DEMO_LEAK_S = "north-flange", 8
 _CHECKS_AT_ONCE = 32
 
 
-def _log_to_stderr() -> None:
+class _JsonLines(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
+        line = {"time": time, "level": record.levelname.lower(), "logger": record.name, "message": record.getMessage()}
+        return json.dumps(line | ({"exception": self.formatException(record.exc_info)} if record.exc_info else {}))
+
+
+def _log_to_stderr(as_json: bool = False) -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%Y-%m-%dT%H:%M:%S%z")
+    if as_json:
+        logging.root.handlers[0].setFormatter(_JsonLines())
     logging.getLogger("plumewatch").setLevel(logging.INFO)
 
 
-def serve(config_path: ConfigArgument) -> None:
+def serve(
+    config_path: ConfigArgument,
+    log_format: Annotated[Literal["text", "json"], typer.Option(help="json is one object a line.")] = "text",
+) -> None:
     """Watch the cameras of a config file, and serve their alarms."""
     from plumewatch.service.config_file import load_config
     from plumewatch.service.storage.access import Access
     from plumewatch.service.web import server
 
     def started(address: str, access: Access) -> None:
-        print(f"Watching {len(config.cameras)} camera(s) with {backend.name}. Listening on {address}", flush=True)
+        say: Callable[[str], None] = partial(print, flush=True)
+        say = logging.getLogger(__name__).info if log_format == "json" else say
+        say(f"Watching {len(config.cameras)} camera(s) with {backend.name}. Listening on {address}")
         if backend.manifest.is_heavy and backend.name == "onnx-cpu":
-            print("A paper model needs a GPU to keep up. Run `plumewatch check` to time it.", flush=True)
+            say("A paper model needs a GPU to keep up. Run `plumewatch check` to time it.")
         if not access.holders("account") + access.holders("token"):
-            print(f"To get in, run: plumewatch account create NAME --role admin --config {config_path}", flush=True)
+            say(f"To get in, run: plumewatch account create NAME --role admin --config {config_path}")
 
     config = load_config(config_path)
-    _log_to_stderr()
+    _log_to_stderr(log_format == "json")
     with closing(load_backend(config.model, config.backend, config.precision)) as backend:
         server.serve(config_path.absolute(), config, backend, started)
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Annotated, Literal, Self
 from urllib.parse import quote, urlsplit
 
+import numpy as np
 from pydantic import (
     AfterValidator,
     Field,
@@ -19,16 +20,12 @@ from pydantic import (
 from plumewatch.alarms.records import Priority
 from plumewatch.runtime.choices import Sensitivity
 from plumewatch.runtime.detections import Box
-from plumewatch.service.config_parts import ANY_CASE, ConfigPath, Section, beside_config
+from plumewatch.runtime.images import Image, part_of
+from plumewatch.service.config_parts import ANY_CASE, Label, Section, WithPassword, beside_config
 
 _SCHEMES = ("rtsp", "rtsps", "http", "https")
 _SMALLEST_SIDE = 0.01
-
-
-def _fits_an_address(name: str) -> str:
-    if not (name.strip(". ") and len(name) <= 64 and name.isprintable() and "/" not in name):
-        raise ValueError("must be 1 to 64 printable characters without a slash, such as north-flange")
-    return name
+_MASK_GRID, _MOST_MASKED = (120, 160), 0.8
 
 
 def _is_in_the_picture(box: Box) -> Box:
@@ -39,7 +36,6 @@ def _is_in_the_picture(box: Box) -> Box:
     return box
 
 
-Label = Annotated[str, AfterValidator(_fits_an_address)]
 Tag = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=64)]
 
 
@@ -89,6 +85,24 @@ class CameraSettings(Section):
     def zones_of(self, view: str | None) -> list[Zone]:
         return [zone for zone in self.zones if zone.view == view]
 
+    def masked(self, view: str | None) -> Image:
+        """A small picture that is true under the view's masks."""
+        masked = np.zeros(_MASK_GRID, bool)
+        for mask in (mask for mask in self.masks if mask.view == view):
+            part_of(masked, mask.box)[:] = True
+        return masked
+
+    @model_validator(mode="after")
+    def _masks_leave_something(self) -> Self:
+        """Or what is never watched would read as clear."""
+        for view in self.view_names if self.masks else ():
+            if (masked := self.masked(view)).mean() > _MOST_MASKED:
+                raise ValueError(f"has masks over more than {_MOST_MASKED:.0%} of its picture. Make them smaller")
+            for zone in self.zones_of(view):
+                if part_of(masked, zone.box).mean() > _MOST_MASKED:
+                    raise ValueError(f"has masks that hide the zone {zone.equipment!r}. Move them, or remove the zone")
+        return self
+
     @model_validator(mode="after")
     def _areas_are_in_views(self) -> Self:
         if len(set(self.view_names)) < len(self.view_names):
@@ -98,13 +112,10 @@ class CameraSettings(Section):
         return self
 
 
-class CameraConfig(CameraSettings):
+class CameraConfig(CameraSettings, WithPassword):
     name: Label = Field(description="Unique. Up to 64 characters, without `/`.")
     url: SecretStr = Field(description="`rtsp://`, `rtsps://`, `http://` or `https://` (MJPEG), or a video file.")
     username: str | None = Field(default=None, description="The camera's user, if it is not in the URL.")
-    password: SecretStr | None = Field(default=None, description="Its password, exactly as typed into the camera.")
-    password_env: str | None = Field(default=None, description="An environment variable that holds the password.")
-    password_file: ConfigPath | None = Field(default=None, description="A file that holds the password.")
     _source: Path | SecretStr = PrivateAttr()
 
     @property
@@ -137,7 +148,7 @@ class CameraConfig(CameraSettings):
 
     @model_validator(mode="after")
     def _with_credentials(self, info: ValidationInfo) -> Self:
-        url, password = self.url.get_secret_value(), self._given_password()
+        url, password = self.url.get_secret_value(), self.given_password
         scheme, is_url, rest = url.partition("://")
         if password is not None and self.username is None:
             raise ValueError("has a password and no `username`. Add it")
@@ -147,17 +158,3 @@ class CameraConfig(CameraSettings):
             url = f"{scheme}://{quote(self.username, safe='')}:{quote(password or '', safe='')}@{rest}"
         self._source = SecretStr(url) if is_url else beside_config(Path(url), info)
         return self
-
-    def _given_password(self) -> str | None:
-        if sum(given is not None for given in (self.password, self.password_env, self.password_file)) > 1:
-            raise ValueError("has more than one of `password`, `password_env` and `password_file`. Keep one")
-        if self.password_env is not None:
-            if self.password_env not in os.environ:
-                raise ValueError("`password_env` names a variable that is not set. Set it for this process")
-            return os.environ[self.password_env]
-        if self.password_file is not None:
-            try:
-                return self.password_file.read_text(encoding="utf-8-sig").rstrip("\r\n")
-            except (OSError, UnicodeError):
-                raise ValueError("`password_file` cannot be read. Give a readable file of UTF-8 text") from None
-        return None if self.password is None else self.password.get_secret_value()

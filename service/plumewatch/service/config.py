@@ -1,7 +1,6 @@
 """What a config file may say."""
 
 import os
-import re
 import ssl
 from pathlib import Path
 from typing import Annotated, Self
@@ -15,7 +14,8 @@ from pydantic import (
 from plumewatch.alarms.tracking import TrackingRules
 from plumewatch.runtime.choices import BackendName, Precision
 from plumewatch.service.camera_config import CameraConfig
-from plumewatch.service.config_parts import ANY_CASE, ConfigPath, Section
+from plumewatch.service.config_parts import ANY_CASE, Address, ConfigPath, Section
+from plumewatch.service.outputs.config import OutputsConfig
 
 MOST_CAMERAS = 1000
 
@@ -71,7 +71,7 @@ class TlsConfig(Section):
 
 
 class SiteConfig(Section):
-    listen: str = Field(default="127.0.0.1:8080", description="Address and port of the web server.")
+    listen: Address = Field(default="127.0.0.1:8080", description="Address and port of the web server.")
     data_dir: ConfigPath = Field(default=Path("data"), description="Folder of the journal, evidence and accounts.")
     model: ConfigPath | None = Field(default=None, description="A model folder, in place of the bundled model.")
     backend: Annotated[BackendName, ANY_CASE] = Field(
@@ -92,17 +92,10 @@ class SiteConfig(Section):
             raise ValueError("is a file, or is inside one. Give a folder")
         return folder
 
-    @field_validator("listen")
-    @classmethod
-    def _is_an_address(cls, listen: str) -> str:
-        found = re.fullmatch(r"(?:[\w.-]+|\[[0-9a-fA-F:]+\]):(\d{1,5})", listen, re.ASCII)
-        if not found or int(found[1]) > 65535:
-            raise ValueError("must be an address and a port, such as 127.0.0.1:8080")
-        return listen
-
 
 class Config(SiteConfig):
     tls: TlsConfig | None = Field(default=None, description="Serve HTTPS with this certificate.")
+    outputs: OutputsConfig = Field(default=OutputsConfig(), description="Modbus, OPC UA, MQTT and webhooks.")
     cameras: list[CameraConfig] = Field(max_length=MOST_CAMERAS, description="The cameras to watch.")
 
     @field_validator("cameras")

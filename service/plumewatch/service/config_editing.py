@@ -3,7 +3,9 @@
 import io
 import os
 import stat
+from collections import defaultdict
 from collections.abc import Mapping
+from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any
 
@@ -35,14 +37,25 @@ def _without(config: Config, name: str) -> Config:
 
 
 def _edited(text: str, names: list[str], name: str, changes: Mapping[str, Any] | None) -> str:
+    # The library ties a comment to the entry above it, and people mean the one below. So it sees no whole-line ones.
+    lines, above = list[str](), defaultdict[int, list[str]](list)
+    for line in text.splitlines():
+        (lines if line.strip() and not line.lstrip().startswith("#") else above[len(lines)]).append(line)
+    edited, result = _with_changes("\n".join(lines) + "\n", names, name, changes).splitlines(), list[str]()
+    for _, start, end, new_start, new_end in SequenceMatcher(None, lines, edited, autojunk=False).get_opcodes():
+        new = edited[new_start:new_end]
+        for offset, index in enumerate(range(start, end)):
+            result += above[index] + new[offset : offset + 1]
+        result += new[end - start :]
+    return "".join(f"{line}\n" for line in result + above[len(lines)])
+
+
+def _with_changes(text: str, names: list[str], name: str, changes: Mapping[str, Any] | None) -> str:
     yaml = YAML()
     yaml.preserve_quotes, yaml.width = True, 4096
     root, indent, dash_indent = load_yaml_guess_indent(text, yaml=yaml)
-    yaml.indent(
-        mapping=2,
-        sequence=max(indent or 0, 2) if dash_indent is not None else 4,
-        offset=2 if dash_indent is None else dash_indent,
-    )
+    indent, dash_indent = (4, 2) if dash_indent is None else (max(indent or 0, 2), dash_indent)
+    yaml.indent(mapping=2, sequence=indent, offset=dash_indent)
     cameras = root["cameras"]
     if changes is None:
         del cameras[names.index(name)]
@@ -56,14 +69,11 @@ def _edited(text: str, names: list[str], name: str, changes: Mapping[str, Any] |
         root["cameras"] = CommentedSeq()
         root.ca.items.pop("cameras", None)
     yaml.dump(root, written := io.StringIO())
-    # The library ties a comment to the entry above it, and drops it with that entry.
-    kept = {line.strip() for line in written.getvalue().splitlines()}
-    lost = [line for line in text.splitlines() if line.lstrip().startswith("#") and line.strip() not in kept]
-    return written.getvalue() + "".join(f"{line}\n" for line in lost)
+    return written.getvalue()
 
 
 def _merge(node: Any, value: Any) -> Any:
-    """Changes only what differs, so that comments stay beside what they describe."""
+    """Changes only what differs, so that a comment at the end of a line stays there."""
     if node is value:
         return node
     if isinstance(node, CommentedMap) and isinstance(value, Mapping):
@@ -73,15 +83,23 @@ def _merge(node: Any, value: Any) -> Any:
             if item is not None and (merged := _merge(node.get(key), item)) is not node.get(key):
                 node[key] = merged
         return node
-    if isinstance(node, CommentedSeq) and isinstance(value, list) and node and value:
-        del node[len(value) :]
+    if isinstance(node, CommentedSeq) and node and value and isinstance(value[0], Mapping):
+        for index in reversed(range(len(node))):
+            if not any(_is_same_entry(node[index], item) for item in value):
+                del node[index]
         for index, item in enumerate(value):
-            if index >= len(node):
-                node.append(_node(item))
-            elif (merged := _merge(node[index], item)) is not node[index]:
-                node[index] = merged
+            if index < len(node) and _is_same_entry(node[index], item):
+                _merge(node[index], item)
+            else:
+                node.insert(index, _node(item))
+        del node[len(value) :]
         return node
     return node if node == value and isinstance(node, str) == isinstance(value, str) else _node(value)
+
+
+def _is_same_entry(old: Mapping[str, Any], new: Mapping[str, Any]) -> bool:
+    """A zone, mask or view is known by its name or by its place."""
+    return any(key in old and old[key] == new.get(key) for key in ("equipment", "name", "box"))
 
 
 def _node(value: Any) -> Any:

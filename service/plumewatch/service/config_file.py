@@ -14,6 +14,7 @@ from ruamel.yaml.reader import ReaderError
 
 from plumewatch.runtime.errors import UserError
 from plumewatch.service.config import Config, SiteConfig
+from plumewatch.service.config_parts import Label
 
 _MOST_BYTES = 1_000_000
 _MOST_VALUES = 50_000
@@ -35,6 +36,19 @@ def load_data_dir(path: Path) -> Path:
         for name in Config.model_fields.keys() - SiteConfig.model_fields.keys():
             document.values.pop(name, None)
     return document.validated(SiteConfig).data_dir
+
+
+class _Named(BaseModel):
+    name: Label
+
+
+class _Names(BaseModel):
+    cameras: list[_Named]
+
+
+def load_camera_names(path: Path) -> list[str]:
+    """Needs none of their passwords."""
+    return [camera.name for camera in _Document(path).validated(_Names).cameras]
 
 
 class _Document:
@@ -142,6 +156,10 @@ def _explained(error: ErrorDetails) -> str:
             return "must be true or false"
         case "list_type" if len(place) > 1:
             return "must be a list. Start each entry with a dash"
+        case "ip_any_network":
+            return "must be an address such as 192.0.2.5, or a network such as 192.0.2.0/24"
+        case "string_pattern_mismatch":
+            return "must not hold # or +, or start with $ or /"
         case "tuple_type" | "too_long" if place[-1] == "box":
             return "must be four numbers in square brackets, such as [0.4, 0.5, 0.6, 0.7]"
         case "list_type":

@@ -15,7 +15,7 @@ from plumewatch.service.storage.audit import CONFIG_FILE
 
 log = logging.getLogger(__name__)
 
-_FIXED_AT_START = "listen", "data_dir", "model", "backend", "precision", "tls"
+_FIXED_AT_START = "listen", "data_dir", "model", "backend", "precision", "tls", "outputs"
 
 
 class LiveConfig:

@@ -6,8 +6,6 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
-
 from plumewatch.alarms.tracking import LeakTracker, Track
 from plumewatch.runtime.detections import Box, Detection, area, in_pixels, overlap, shared_area
 from plumewatch.runtime.images import Image, part_of
@@ -21,7 +19,6 @@ _TOUCHING, _MOSTLY = 0.3, 0.5
 # The estimate of a source is this rough, as a share of the picture.
 _SOURCE_REACH = 0.06
 _REMEMBERED_CLIPS, _REMEMBERED_S = 12, 15
-_MASK_GRID = (120, 160)
 
 
 @dataclass(frozen=True)
@@ -50,9 +47,7 @@ class Lookout:
             view: LeakTracker(rules, (standing or {}).get(view, ()), partial(self._threshold_at, view))
             for view in settings.view_names
         }
-        self._masked = {view: np.zeros(_MASK_GRID, bool) for view in self.trackers}
-        for mask in settings.masks:
-            part_of(self._masked[mask.view], mask.box)[:] = True
+        self._masked = {view: settings.masked(view) for view in self.trackers}
         self._stirs: dict[str | None, deque[tuple[float, Image]]] = defaultdict(
             partial(deque, maxlen=_REMEMBERED_CLIPS)
         )

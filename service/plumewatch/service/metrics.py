@@ -12,9 +12,9 @@ from prometheus_client.registry import Collector
 from plumewatch.alarms.reasons import Quality
 from plumewatch.alarms.records import Kind
 from plumewatch.service.plant import Plant
+from plumewatch.service.views import leak_number
 
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.2, 0.3, 0.5, 1, 2, 5, 10, 30)
-_LEAK_NUMBERS = {None: 0, False: 1, True: 2}
 
 
 class Metrics:
@@ -89,7 +89,7 @@ class _PlantCollector(Collector):
         held = gauge("alarms_held", "Alarms that are shelved, suppressed or out of service.")
         raised = CounterMetricFamily("plumewatch_alarms_raised", "Alarms ever raised.", labels=["camera", "kind"])
         for camera in cameras:
-            leak.add_metric([camera.name], _LEAK_NUMBERS[camera.leak])
+            leak.add_metric([camera.name], leak_number(camera.leak))
             latched.add_metric([camera.name], camera.latched)
             age.add_metric([camera.name], math.inf if camera.data_age_s is None else camera.data_age_s)
             waiting.add_metric([camera.name], camera.unacknowledged)

@@ -2,11 +2,12 @@
 
 import itertools
 import logging
+import sqlite3
 import threading
 import time
 from collections import deque
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from functools import partial
 from typing import Self
 
@@ -57,6 +58,7 @@ class Pipeline:
             reversed(self.proofs.weather_since(time.time() - WEATHER_LASTS.total_seconds())), None
         )
         self.evidence = EvidenceRecorder(EvidenceStore(config.data_dir / "evidence"), self.desk, config.evidence)
+        self.own_checks: dict[Reason, Callable[[], bool]] = {Reason.EVIDENCE: lambda: self.evidence.troubled}
         self.metrics, self.manifest = Metrics(self.plant), backend.manifest
         self._backend, self._batcher, self._stop = backend, Batcher(), threading.Event()
         self.spare = SpareTime(backend, self._batcher, self._stop)
@@ -100,8 +102,12 @@ class Pipeline:
             audit_changes(self.desk, config, self.software, by)
             self.plant.configure(config)
             self.config, self.evidence.limits = config, config.evidence
+        arrivals = {camera.source: name for name, camera in wanted.items() if name not in self.feeds}
         for name in self.feeds.keys() - wanted:
             self.metrics.remove_camera(name)
+            if renamed := arrivals.get(self.feeds[name].settings.source):
+                with suppress(sqlite3.Error):
+                    self.proofs.rename_camera(name, renamed)
         changed = [name for name in wanted if name not in kept or kept[name].settings != wanted[name]]
         parts = self.plant, self._batcher, self.metrics, self.proofs
         self.feeds = {name: kept.get(name) or Feed(camera, *parts) for name, camera in wanted.items()}
@@ -138,7 +144,7 @@ class Pipeline:
 
     def _keep_time(self) -> None:
         while not self._stop.wait(_TICK_S):
-            self.plant.tick([Reason.EVIDENCE] * self.evidence.troubled)
+            self.plant.tick([reason for reason, troubled in self.own_checks.copy().items() if troubled()])
 
     def _save_trends(self) -> None:
         for turn in itertools.count():
@@ -189,7 +195,8 @@ class Pipeline:
         for job, detections in zip(jobs, results, strict=True):
             score = self.plant.judged(job, detections)
             if feed := self.feeds.get(job.camera):
-                feed.scores.append(score)
+                # A leak is not background.
+                feed.scores.extend([score] * (score < self.manifest.threshold))
                 self.trends.note(job.camera, score, time.time())
                 self.metrics.clips_judged.labels(job.camera).inc()
                 self.metrics.latency.observe(time.monotonic() - job.captured_s)

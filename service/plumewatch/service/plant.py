@@ -20,7 +20,7 @@ from plumewatch.service.lookout import Leak
 from plumewatch.service.storage.audit import AuditEntry
 from plumewatch.service.views import CameraView, PlantView, TourView, leak_reading
 
-_SERVICE_FAULTS = Reason.JOURNAL, Reason.EVIDENCE
+_SERVICE_FAULTS = Reason.JOURNAL, Reason.EVIDENCE, Reason.OUTPUT
 
 
 class Plant:
@@ -216,6 +216,7 @@ class Plant:
             cameras, alarms, counts = self.cameras(), list(self._desk.open.values()), self._desk.counts
             worst = max((camera.quality for camera in cameras), key=list(Quality).index, default=Quality.BAD)
             raised = {kind: sum(n for (_, counted), n in counts.items() if counted is kind) for kind in Kind}
+            ages = [camera.data_age_s for camera in cameras if camera.data_age_s is not None]
             status = PlantView(
                 heartbeat=int(self._ticked_s - self._started_s),
                 time=self._desk.now(),
@@ -228,6 +229,8 @@ class Plant:
                 fault_count=raised[Kind.FAULT],
                 unacknowledged=sum(alarm.waiting for alarm in alarms),
                 test=any(camera.test for camera in cameras),
+                test_count=raised[Kind.TEST],
+                data_age_s=max(ages) if ages and len(ages) == len(cameras) else None,
                 escalated=sum(alarm.waiting and alarm.escalated_at is not None for alarm in alarms),
                 held=sum(alarm.hold is not None for alarm in alarms),
                 cameras=len(cameras),

@@ -1,8 +1,5 @@
 """The register of confirmed leaks and their repairs."""
 
-import csv
-import io
-import re
 from collections.abc import Iterable
 from datetime import date, datetime
 from typing import Literal, Self
@@ -10,11 +7,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, Field
 
 from plumewatch.alarms.records import Alarm
-
-# A spreadsheet runs a cell that starts with one of these. Set to another separator, it starts cells at ; and tabs too.
-_FORMULA = re.compile(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@\uff1d\uff0b\uff0d\uff20])")
-# It would turn these into numbers or dates, and lose their zeros.
-_NUMBER_LIKE = re.compile(r"[\d\s.,:/%+\-eE]*\d[\d\s.,:/%+\-eE]*|(?i:true|false)")
+from plumewatch.service.spreadsheet import as_csv
 
 
 class RegisterEntry(BaseModel):
@@ -56,18 +49,5 @@ class RegisterEntry(BaseModel):
         )
 
 
-def as_csv(entries: Iterable[RegisterEntry]) -> bytes:
-    """With a byte order mark, without which Excel misreads accents."""
-    text = io.StringIO()
-    table = csv.writer(text)
-    table.writerow(RegisterEntry.model_fields)
-    table.writerows([_cell(value) for _, value in entry] for entry in entries)
-    return text.getvalue().encode("utf-8-sig")
-
-
-def _cell(value: object) -> object:
-    if isinstance(value, datetime):
-        return value.strftime("%Y-%m-%dT%H:%M:%SZ")
-    if isinstance(value, str):
-        return _FORMULA.sub(r"\1'", f"'{value}" if _NUMBER_LIKE.fullmatch(value) else value)
-    return value
+def register_as_csv(entries: Iterable[RegisterEntry]) -> bytes:
+    return as_csv(RegisterEntry.model_fields, (dict(entry).values() for entry in entries))

@@ -26,7 +26,7 @@ def software(backend: Backend) -> dict[str, Any]:
     }
 
 
-def camera_settings(camera: CameraConfig) -> dict[str, Any]:
+def camera_settings(camera: CameraSettings) -> dict[str, Any]:
     return camera.model_dump(mode="json", include=set(CameraSettings.model_fields))
 
 

@@ -50,6 +50,8 @@ class PlantView(BaseModel):
     fault_count: int
     unacknowledged: int
     test: bool
+    test_count: int
+    data_age_s: float | None = Field(description="That of the camera whose data is oldest.")
     escalated: int = Field(description="Unacknowledged alarms that have waited too long.")
     held: int = Field(description="Alarms that are shelved, suppressed or out of service.")
     cameras: int
@@ -62,6 +64,11 @@ class TourView(BaseModel):
     data_age_s: float | None
     overdue: bool
     leak: bool | None = Field(description=_LEAK)
+
+
+def leak_number(leak: bool | None) -> int:
+    """For protocols with no null."""
+    return {None: 0, False: 1, True: 2}[leak]
 
 
 def leak_reading(leak_stands: bool, quality: Quality) -> bool | None:

@@ -23,10 +23,15 @@ class Match(NamedTuple):
     shift: float
 
 
-def edges_of(image: Image, masks: Iterable[Box] = ()) -> Image:
+def edges_of(image: Image) -> Image:
     small = resized(image, *_SIZE)
     edges: Image = np.sqrt(cv2.magnitude(cv2.Sobel(small, -1, 1, 0), cv2.Sobel(small, -1, 0, 1)))
-    usual = float(np.median(edges))
+    return edges
+
+
+def without(edges: Image, masks: Iterable[Box]) -> Image:
+    """With what is under the masks made plain."""
+    edges, usual = edges.copy(), float(np.median(edges))
     for mask in masks:
         part_of(edges, mask)[:] = usual
     return edges

@@ -11,7 +11,7 @@ from plumewatch.alarms.reasons import Reason
 from plumewatch.runtime.detections import Box
 from plumewatch.runtime.images import Image, resized
 from plumewatch.service.ingest.clips import Still
-from plumewatch.service.ingest.views import edges_of, match
+from plumewatch.service.ingest.views import edges_of, match, without
 
 LOOK_S = 1.5
 _LOOKS_TO_LEARN, _LOOKS_TO_SUSPECT, _LOOKS_TO_WARN = 5, 3, 10
@@ -94,15 +94,17 @@ class DriftWatch:
 
     def look(self, still: Still, masks: Sequence[Box], score: float, now_s: float) -> None:
         image = resized(still.frames[-1], 160, 120)
-        edges = edges_of(image, masks)
+        edges = edges_of(image)
         self.figures = Figures(still.noise, *_contrast_and_sharpness(image), 0, score)
         likeness, obscured = None, 0.0
         if self.reference is not None and self._anchor is not None:
-            lately, at_first = match(self.reference, edges), match(self._anchor, edges)
+            # Masks can change at any time, so the pictures are kept whole.
+            reference, anchor, now = (without(one, masks) for one in (self.reference, self._anchor, edges))
+            lately, at_first = match(reference, now), match(anchor, now)
             # The reference follows the weather, and would follow a slow creep too.
             shift = max(lately.shift, at_first.shift * (at_first.likeness >= _SURE_LIKENESS))
             self.figures, likeness = self.figures._replace(shift=shift), lately.likeness
-            obscured = _obscured(self.reference, edges)
+            obscured = _obscured(reference, now)
         suspicion = self._suspected(self.figures, likeness, obscured, now_s)
         self._suspicions.append(suspicion)
         if len(self._suspicions) == _LOOKS_TO_WARN:

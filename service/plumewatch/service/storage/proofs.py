@@ -70,6 +70,12 @@ class Proofs:
             f"DELETE {own} AND id NOT IN (SELECT id {own} ORDER BY id DESC LIMIT ?3)", camera, view, _PICTURES_OF_A_VIEW
         )
 
+    def rename_camera(self, old: str, new: str) -> None:
+        """Its views and how it usually looks go with it, or a blind camera would take its blindness for normal."""
+        for table in ("views", "drift"):
+            self._run(f"DELETE FROM {table} WHERE camera = ?", new)
+            self._run(f"UPDATE {table} SET camera = ? WHERE camera = ?", new, old)
+
     def forget_view(self, camera: str, view: str) -> None:
         for table in ("views", "drift"):
             self._run(f"DELETE FROM {table} WHERE camera = ? AND view = ?", camera, view)

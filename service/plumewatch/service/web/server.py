@@ -20,8 +20,10 @@ from plumewatch.alarms.lifecycle import NotAllowedError
 from plumewatch.runtime.backend import Backend
 from plumewatch.runtime.errors import UserError
 from plumewatch.service.config import Config
+from plumewatch.service.config_parts import host_and_port
 from plumewatch.service.desk import NoSuchAlarmError
 from plumewatch.service.live_config import LiveConfig
+from plumewatch.service.outputs.running import outputs
 from plumewatch.service.pipeline import Pipeline
 from plumewatch.service.storage.access import Access
 from plumewatch.service.web.guard import Guard
@@ -81,6 +83,7 @@ def serve(path: Path, config: Config, backend: Backend, started: Callable[[str, 
         _listening(config.listen) as listener,
         closing(Access(config.data_dir)) as access,
         Pipeline(config, backend) as pipeline,
+        outputs(pipeline, access),
     ):
         live_config = LiveConfig(path, pipeline)
         signal.signal(signal.SIGHUP, lambda *_: threading.Thread(target=live_config.reload_or_log, daemon=True).start())
@@ -104,10 +107,9 @@ def serve(path: Path, config: Config, backend: Backend, started: Callable[[str, 
 
 
 def _listening(address: str) -> socket.socket:
-    host, _, port = address.rpartition(":")
     try:
-        family = socket.AF_INET6 if host.startswith("[") else socket.AF_INET
-        listener = socket.create_server((host.strip("[]"), int(port)), family=family)
+        family = socket.AF_INET6 if address.startswith("[") else socket.AF_INET
+        listener = socket.create_server(host_and_port(address), family=family)
     except OSError as error:
         cause = (error.strerror or "").partition(" (")[0]
         raise UserError(f"listen: cannot use {address}: {cause}. Choose another address or port.") from None

@@ -17,7 +17,7 @@ from plumewatch.service.drawing import as_data_url
 from plumewatch.service.evidence.rendering import AFTER_S, BEFORE_S
 from plumewatch.service.evidence.store import Evidence, FileName
 from plumewatch.service.pipeline import Pipeline
-from plumewatch.service.repair_register import RegisterEntry, as_csv
+from plumewatch.service.repair_register import RegisterEntry, register_as_csv
 from plumewatch.service.storage.audit import AuditEntry
 from plumewatch.service.storage.history import AlarmFilter
 from plumewatch.service.web.parameters import (
@@ -108,7 +108,7 @@ def register(
 
 @router.get("/register.csv", dependencies=[AS_VIEWER], response_class=Response, responses=file_of("text/csv"))
 def register_csv(service: Service) -> Response:
-    return Response(as_csv(_entries(service)), media_type="text/csv", headers=_saved_as("leak-register.csv"))
+    return Response(register_as_csv(_entries(service)), media_type="text/csv", headers=_saved_as("leak-register.csv"))
 
 
 @router.get("/alarms/{id}/report", dependencies=[AS_VIEWER], response_class=HTMLResponse)

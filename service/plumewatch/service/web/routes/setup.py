@@ -10,8 +10,9 @@ from pydantic import BaseModel, Field, ValidationError
 
 from plumewatch.alarms.reasons import Reason
 from plumewatch.runtime.recordings import VIDEO_SUFFIXES
-from plumewatch.service.camera_config import CameraConfig, CameraSettings, Label
+from plumewatch.service.camera_config import CameraConfig, CameraSettings
 from plumewatch.service.check import try_camera
+from plumewatch.service.config_parts import Label
 from plumewatch.service.drawing import as_data_url, as_jpeg, no_wider_than
 from plumewatch.service.evidence.replaying import Replay, replay
 from plumewatch.service.feed import Feed
@@ -148,7 +149,9 @@ def change_settings(
     with config.lock:
         views, proposed = feed.settings.views, _proposed(feed, changes)
         written = proposed.model_dump(mode="json", exclude_defaults=True)
-        config.edit(feed.name, {key: written.get(key) for key in changes}, admin.name)
+        # A default that was chosen is written out, so that its line and its comment stay.
+        chosen = {key: value for key, value in camera_settings(proposed).items() if changes.get(key) not in (None, [])}
+        config.edit(feed.name, {key: written.get(key, chosen.get(key)) for key in changes}, admin.name)
         for view in (view.name for view in views if view.name not in proposed.view_names):
             feed.drift.pop(view, None)
             service.proofs.forget_view(feed.name, view)

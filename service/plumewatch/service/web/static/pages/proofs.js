@@ -12,14 +12,14 @@ const DASHES = ["", "8 4", "2 3", "12 3 2 3"];
 const film = (name, of, { view, at }, alt, ...over) =>
   h("div.stage", h("div.film", h("img", { src: `/api/v1/${cameraPath(name)}/proof-picture${query({ of, view, at })}`, alt, onload: fitFilm }), over));
 
-const result = ({ passed }) => h(passed ? "strong" : "span.badge.medium", passed ? "Passed" : "Failed");
+const result = ({ passed, failure }) => h(passed ? "strong" : "span.badge.medium", passed ? "Passed" : failure === "no_free_place" ? "Not run" : "Failed");
 
 export function bumpPanel({ name }, view) {
   const columns = {
     When: ({ at }) => moment(at),
     Zone: ({ equipment }) => equipment,
     Result: result,
-    Alarm: ({ time_to_alarm_s }) => time_to_alarm_s !== null && `After ${time_to_alarm_s} s`,
+    Detail: ({ failure, time_to_alarm_s }) => (failure ? words(failure) : `Alarm after ${time_to_alarm_s} s`),
   };
   function shown(all) {
     const [last, ...earlier] = all.filter((test) => test.view === view);
