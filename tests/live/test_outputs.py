@@ -1,4 +1,4 @@
-import asyncio
+import base64
 import csv
 import io
 import json
@@ -14,17 +14,15 @@ from contextlib import contextmanager, suppress
 import httpx
 import pytest
 from asyncua import ua
-from asyncua.crypto.cert_gen import setup_self_signed_certificate
-from asyncua.crypto.security_policies import SecurityPolicyBasic256Sha256
-from asyncua.sync import Client
-from cryptography.x509.oid import ExtendedKeyUsageOID
 from pymodbus.client import ModbusTcpClient
 from pymodbus.exceptions import ModbusException
 
 from plumewatch.alarms.records import Kind, Priority
+from plumewatch.runtime.errors import UserError
+from plumewatch.service.config_file import load_config
 from plumewatch.service.outputs import delivery
 from plumewatch.service.storage.outputs import OutputStore
-from support.peers import SIGNING_KEY, mosquitto, subscriber, webhook_receiver
+from support.peers import SIGNING_KEY, mosquitto, opcua_client, subscriber, webhook_receiver
 from support.processes import ROOT, Service, free_port, plumewatch, running, wait_for
 
 DEPLOY = ROOT / "deploy"
@@ -37,24 +35,6 @@ def down(name):
 def point_list(service):
     rows = csv.DictReader(io.StringIO(plumewatch("points", service.config, check=True).stdout.removeprefix("\ufeff")))
     return {(row["camera"], row["point"]): row for row in rows}
-
-
-@contextmanager
-def opcua_client(folder, port, password, encrypted=True):
-    client, key, certificate = Client(f"opc.tcp://127.0.0.1:{port}"), folder / "client.pem", folder / "client.der"
-    try:
-        if encrypted:
-            uses = [ExtendedKeyUsageOID.CLIENT_AUTH]
-            asyncio.run(setup_self_signed_certificate(key, certificate, client.application_uri, "localhost", uses, {}))
-            client.set_security(SecurityPolicyBasic256Sha256, str(certificate), str(key))
-        if password:
-            client.set_user("admin")
-            client.set_password(password)
-        client.connect()
-        yield client
-    finally:
-        with suppress(Exception):
-            client.disconnect()
 
 
 @contextmanager
@@ -101,13 +81,14 @@ def test_a_leak_and_a_dead_camera_read_the_same_on_every_output(tmp_path, leak_v
             "webhooks": [{"name": name, "url": url, "password": SIGNING_KEY} for name, url in hooks.items()],
         }
         service = Service(tmp_path, cameras, outputs=outputs)
-        points, names = point_list(service), [camera["name"] for camera in cameras]
+        names = [camera["name"] for camera in cameras]
         with (
             service,
             prometheus(tmp_path, service) as query,
             ModbusTcpClient("127.0.0.1", port=modbus) as poller,
             opcua_client(tmp_path, opcua, service.token) as client,
         ):
+            points = point_list(service)
 
             def registers(camera, point, count=1):
                 return poller.read_holding_registers(
@@ -175,7 +156,9 @@ def test_modbus_keeps_addresses_and_refuses_other_clients(tmp_path):
     service = Service(
         tmp_path, [down("a"), down("b")], outputs={"modbus": {"listen": f"127.0.0.1:{port}", "allow": ["127.0.0.2/31"]}}
     )
-    before = point_list(service)
+    assert "has no journal" in plumewatch("points", service.config).stderr
+    with service:
+        before = point_list(service)
     service.config.write_text(service.config.read_text().replace('"a"', '"c"'))
     after = point_list(service)
     assert [table[name, "leak"]["modbus_address"] for table, name in [(before, "b"), (after, "b"), (after, "c")]] == [
@@ -198,7 +181,9 @@ def test_modbus_keeps_addresses_and_refuses_other_clients(tmp_path):
 def test_events_wait_for_dead_receivers_and_come_in_order_after_kill_9(tmp_path):
     broker = free_port()
     with webhook_receiver() as receiver:
-        hooks = [{"name": "dcs", "url": receiver.url, "password": SIGNING_KEY}]
+        hooks = [
+            {"name": "dcs", "url": receiver.url, "password": f"whsec_{base64.b64encode(SIGNING_KEY.encode()).decode()}"}
+        ]
         outputs = {"mqtt": {"url": f"mqtt://127.0.0.1:{broker}"}, "webhooks": hooks}
         service = Service(tmp_path, [down("a")], outputs=outputs, alarms={"fault_delay_s": 300})
         with service:
@@ -218,6 +203,20 @@ def test_events_wait_for_dead_receivers_and_come_in_order_after_kill_9(tmp_path)
                 service.process.terminate()
                 assert service.process.wait(20) == 0
             wait_for(lambda: topics["plumewatch/cameras/a"] is None and not topics["plumewatch/status"]["online"])
+
+
+@pytest.mark.parametrize(
+    ("outputs", "message"),
+    [
+        ({"mqtt": {"url": "mqtt://127.0.0.1", "ca_file": __file__}}, "not encrypted"),
+        ({"mqtt": {"url": "mqtts://127.0.0.1", "ca_file": __file__}}, "holds no certificate"),
+        ({"webhooks": [{"name": "a", "url": "https://127.0.0.1"}]}, "to sign its requests"),
+        ({"modbus": {"listen": "127.0.0.1:502"}}, "allow: is missing"),
+    ],
+)
+def test_an_unsafe_output_is_refused(tmp_path, outputs, message):
+    with pytest.raises(UserError, match=message):
+        load_config(tmp_path / "plant.yml", json.dumps({"cameras": [], "outputs": outputs}).encode())
 
 
 def test_a_receiver_that_stays_deaf_is_trouble(site, monkeypatch):

@@ -5,7 +5,7 @@ import pytest
 from typer.testing import CliRunner
 
 from plumewatch.cli.app import app
-from plumewatch.models.training import batches, recipes
+from plumewatch.models.training import recipes, replay
 from plumewatch.models.training.adaptation import Site
 from plumewatch.runtime.errors import UserError
 from plumewatch.runtime.manifest import Manifest
@@ -16,7 +16,7 @@ from support.videos import simulated, write_video
 def adapted(monkeypatch, video, out, rate, steps):
     recipe = dataclasses.replace(recipes.adaptation_recipe(steps, 0), rate=rate)
     monkeypatch.setattr(recipes, "adaptation_recipe", lambda *_: recipe)
-    monkeypatch.setattr(batches, "_STEPS_BETWEEN_SHOWINGS", 1)
+    monkeypatch.setattr(replay, "_BATCHES_AHEAD", 1)
     return CliRunner().invoke(app, ["adapt", str(video), "--out", str(out), "--validation-clips", "12"])
 
 

@@ -155,3 +155,4 @@ def test_the_score_on_real_footage(shared):
     assert score["found"] == score["leaks"]
     assert not any(score[name] for name in ("false_alarms", "moving_false_alarms", "misplaced_alarms", "repeat_alarms"))
     assert score["unwatched"] == []
+    assert score["recall_at_1pct"] > 0.95

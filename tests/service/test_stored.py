@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -47,3 +48,8 @@ def test_a_journal_of_version_1_keeps_every_event_and_goes_on(folder):
 def test_a_token_of_version_1_still_opens(folder):
     with closing(Access(folder)) as access:
         assert access.user("token", TOKEN) == User("scada", Role.VIEWER)
+
+
+def test_many_can_open_a_folder_that_needs_migrating_at_once(folder):
+    with ThreadPoolExecutor(8) as pool:
+        assert all(pool.map(lambda _: Access(folder).holders("token"), range(8)))

@@ -1,5 +1,6 @@
 """Real servers and clients for the outputs, on loopback."""
 
+import asyncio
 import base64
 import json
 import socket
@@ -7,6 +8,10 @@ import threading
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from asyncua import sync
+from asyncua.crypto.cert_gen import setup_self_signed_certificate
+from asyncua.crypto.security_policies import SecurityPolicyBasic256Sha256
+from cryptography.x509.oid import ExtendedKeyUsageOID
 from paho.mqtt.client import Client, MQTTv5
 from paho.mqtt.enums import CallbackAPIVersion
 from standardwebhooks import Webhook
@@ -75,3 +80,21 @@ def webhook_receiver():
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield server
         server.shutdown()
+
+
+@contextmanager
+def opcua_client(folder, port, password, encrypted=True):
+    client, key, certificate = sync.Client(f"opc.tcp://127.0.0.1:{port}"), folder / "client.pem", folder / "client.der"
+    try:
+        if encrypted:
+            uses = [ExtendedKeyUsageOID.CLIENT_AUTH]
+            asyncio.run(setup_self_signed_certificate(key, certificate, client.application_uri, "localhost", uses, {}))
+            client.set_security(SecurityPolicyBasic256Sha256, str(certificate), str(key))
+        if password:
+            client.set_user("admin")
+            client.set_password(password)
+        client.connect()
+        yield client
+    finally:
+        with suppress(Exception):
+            client.disconnect()

@@ -25,7 +25,7 @@ class Sight:
     def judged(self, now_s: float) -> None:
         interval_s = 0 if self._judged_s is None else now_s - self._judged_s
         # A long wait that the camera did not cause means that the detector is too slow.
-        self._interval_s = 0 if self._interrupted and interval_s > LONGEST_GAP_S else interval_s
+        self._interval_s = 0 if self._interrupted else interval_s
         self._judged_s, self._interrupted = now_s, False
 
     def lost(self) -> None:

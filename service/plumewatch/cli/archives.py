@@ -16,7 +16,7 @@ def backup(config_path: ConfigArgument, out: OutArgument) -> None:
     from plumewatch.service.storage.archives import back_up
 
     back_up(load_data_dir(config_path), config_path, out)
-    print(f"Wrote {out}. It holds the config's passwords, so keep it private.")
+    print(f"Wrote {out}. It holds the config's passwords and any OPC UA key, so keep it private.")
 
 
 def restore(

@@ -1,5 +1,7 @@
 """What a config file may say of the outputs. Each is off until it is there."""
 
+import base64
+import ssl
 from typing import Annotated, Self
 from urllib.parse import urlsplit
 
@@ -33,23 +35,46 @@ class OpcUaConfig(Section):
     listen: Address
 
 
-class MqttConfig(WithPassword):
+class Receiver(WithPassword):
+    url: SecretStr
+    ca_file: ConfigPath | None = Field(default=None, description="In place of the system's authorities.")
+
+    def trusted(self) -> ssl.SSLContext:
+        return ssl.create_default_context(cafile=self.ca_file)
+
+    @model_validator(mode="after")
+    def _can_use_its_authority(self) -> Self:
+        if self.ca_file:
+            if not urlsplit(self.url.get_secret_value()).scheme.endswith("s"):
+                raise ValueError("has `ca_file`, and a `url` that is not encrypted. Add the s, as in mqtts://")
+            try:
+                self.trusted()
+            except OSError:
+                raise ValueError("has a `ca_file` that is missing or holds no certificate. Give a PEM file") from None
+        return self
+
+
+class MqttConfig(Receiver):
     url: Annotated[SecretStr, _url_of("mqtts", "mqtt")]
     username: str | None = None
     topic: str = Field(default="plumewatch", pattern=r"^[^$#+/\x00][^#+\x00]{0,200}$", description="Starts each topic.")
-    ca_file: ConfigPath | None = Field(default=None, description="In place of the system's authorities.")
 
 
-class WebhookConfig(WithPassword):
+class WebhookConfig(Receiver):
     """Its password signs the requests, and is never sent."""
 
     name: Label
     url: Annotated[SecretStr, _url_of("https", "http")]
-    ca_file: ConfigPath | None = Field(default=None, description="In place of the system's authorities.")
+
+    @property
+    def key(self) -> bytes:
+        """The specification writes its keys in base64, after `whsec_`."""
+        given = self.given_password or ""
+        return base64.b64decode(given.removeprefix("whsec_") + "==") if given.startswith("whsec_") else given.encode()
 
     @model_validator(mode="after")
     def _can_sign(self) -> Self:
-        if len(self.given_password or "") < _SHORTEST_SECRET:
+        if len(self.key) < _SHORTEST_SECRET:
             raise ValueError(f"needs a `password` of {_SHORTEST_SECRET} characters or more, to sign its requests")
         return self
 
@@ -61,9 +86,7 @@ class OutputsConfig(Section):
     webhooks: list[WebhookConfig] = Field(default=[], max_length=16)
 
     @model_validator(mode="after")
-    def _are_usable(self) -> Self:
+    def _have_unique_names(self) -> Self:
         if len({webhook.name for webhook in self.webhooks}) < len(self.webhooks):
             raise ValueError("has two webhooks of one name. Rename one")
-        if any(one and one.ca_file and not one.ca_file.is_file() for one in [self.mqtt, *self.webhooks]):
-            raise ValueError("has a `ca_file` that does not exist. Give a PEM file")
         return self

@@ -2,7 +2,6 @@
 
 import json
 import logging
-import ssl
 import threading
 import time
 from urllib.parse import quote, urlsplit
@@ -41,7 +40,7 @@ class Mqtt:
         """Keeps the connection too."""
         config, client, url = self._config, self._client, urlsplit(self._config.url.get_secret_value())
         if secure := url.scheme == "mqtts":
-            client.tls_set_context(ssl.create_default_context(cafile=config.ca_file))
+            client.tls_set_context(config.trusted())
         client.username_pw_set(config.username, config.given_password)
         client.will_set(f"{config.topic}/status", _OFFLINE, 1, retain=True)
         client.reconnect_delay_set(1, 5)

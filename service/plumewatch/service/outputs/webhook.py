@@ -2,7 +2,6 @@
 
 import base64
 import hmac
-import ssl
 import threading
 import time
 
@@ -15,13 +14,11 @@ _TIMEOUT_S = 10
 
 
 def run_webhook(config: WebhookConfig, delivery: Delivery, stop: threading.Event) -> None:
-    key = (config.given_password or "").encode()
-
     def send(message: Message) -> None:
         # The time keeps a new journal's events from being taken for repeats of an old one's.
         number, sent_s = f"{message.seq}-{message.alarm.raised_at.timestamp():.0f}", str(int(time.time()))
         body = message.model_dump_json().encode()
-        signature = base64.b64encode(hmac.digest(key, f"{number}.{sent_s}.".encode() + body, "sha256")).decode()
+        signature = base64.b64encode(hmac.digest(config.key, f"{number}.{sent_s}.".encode() + body, "sha256")).decode()
         headers = {"webhook-id": number, "webhook-timestamp": sent_s, "webhook-signature": f"v1,{signature}"}
         try:
             # The reply's body is of no use, and could be endless.
@@ -32,6 +29,7 @@ def run_webhook(config: WebhookConfig, delivery: Delivery, stop: threading.Event
         if not 200 <= status < 300:
             raise NotDeliveredError(f"it answered {status}")
 
-    trusted = ssl.create_default_context(cafile=config.ca_file)
-    with httpx.Client(verify=trusted, timeout=_TIMEOUT_S, headers={"Content-Type": "application/json"}) as client:
+    with httpx.Client(
+        verify=config.trusted(), timeout=_TIMEOUT_S, headers={"Content-Type": "application/json"}
+    ) as client:
         delivery.run(send, stop)

@@ -144,12 +144,12 @@ class Prover:
         time.sleep(max(0, bump.start_s + _SHORTEST_TEST_S - time.monotonic()))
         # A camera that has only just moved on in its tour, or done a shutter correction, is in order.
         deadline_s = time.monotonic() + delays.fault_delay_s
-        while (reason := self._condition(feed)).quality is Quality.BAD and time.monotonic() < deadline_s:
+        while (sight := self._plant.sight(feed.name)) is not Reason.OK and time.monotonic() < deadline_s:
             time.sleep(0.1)
-        return reason
+        return self._condition(feed, sight)
 
-    def _condition(self, feed: Feed) -> Reason:
-        sight = self._plant.sight(feed.name)
+    def _condition(self, feed: Feed, sight: Reason | None = None) -> Reason:
+        sight = sight or self._plant.sight(feed.name)
         return (feed.suspicion or sight) if sight is Reason.OK else sight
 
     def _zone(self, feed: Feed, equipment: str | None) -> Zone | None:

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from plumewatch.runtime.errors import UserError
-from plumewatch.service.storage.journal import JOURNAL_FILE
+from plumewatch.service.storage.journal import JOURNAL_FILE, require_journal
 
 CONFIG_COPY = "config-at-backup.yml"
 _RECENT_EVENTS = 2000
@@ -24,7 +24,7 @@ _SAFE_OF_AN_ALARM = "id", "kind", "camera", "state", "priority", "raised_at", "c
 
 
 def back_up(data_dir: Path, config: Path, out: Path) -> None:
-    _require_journal(data_dir)
+    require_journal(data_dir)
     with _new_archive(out) as archive, tempfile.TemporaryDirectory(dir=out.parent) as scratch:
         # Where a receiver had got to is copied before the journal, so that a restore repeats events and skips none.
         for path in sorted(data_dir.glob("*.sqlite"), key=lambda path: path.name == JOURNAL_FILE):
@@ -59,7 +59,7 @@ def restore(backup: Path, data_dir: Path) -> None:
 
 
 def bundle_for_support(data_dir: Path, out: Path) -> None:
-    _require_journal(data_dir)
+    require_journal(data_dir)
     with _reading(data_dir / JOURNAL_FILE) as journal:
         newest = journal.execute("SELECT record FROM events ORDER BY seq DESC LIMIT ?", (_RECENT_EVENTS,))
         events = [json.loads(record) for (record,) in newest]
@@ -82,11 +82,6 @@ def bundle_for_support(data_dir: Path, out: Path) -> None:
     with _new_archive(out) as archive:
         for name, part in parts.items():
             archive.writestr(f"{name}.json", json.dumps(part, indent=1), zipfile.ZIP_DEFLATED)
-
-
-def _require_journal(data_dir: Path) -> None:
-    if not (data_dir / JOURNAL_FILE).is_file():
-        raise UserError(f"{data_dir}: has no journal. Check data_dir in the config.")
 
 
 @contextmanager

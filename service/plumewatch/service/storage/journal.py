@@ -67,6 +67,11 @@ _MIGRATIONS = [
 ]
 
 
+def require_journal(data_dir: Path) -> None:
+    if not (data_dir / JOURNAL_FILE).is_file():
+        raise UserError(f"{data_dir}: has no journal. Run this where the service has run, and check data_dir.")
+
+
 class Journal:
     """Changes gather until `commit`. Those that the disk refuses are published anyway, and written when it relents.
 

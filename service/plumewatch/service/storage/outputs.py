@@ -8,8 +8,8 @@ from plumewatch.service.storage.database import open_database
 
 _MIGRATIONS = [
     """
-    CREATE TABLE IF NOT EXISTS slots (slot INTEGER PRIMARY KEY, camera TEXT NOT NULL UNIQUE);
-    CREATE TABLE IF NOT EXISTS delivered (receiver TEXT PRIMARY KEY, seq INTEGER NOT NULL)
+    CREATE TABLE slots (slot INTEGER PRIMARY KEY, camera TEXT NOT NULL UNIQUE);
+    CREATE TABLE delivered (receiver TEXT PRIMARY KEY, seq INTEGER NOT NULL)
     """
 ]
 
