@@ -21,6 +21,7 @@ BEFORE_S = AFTER_S = 10.0
 _WIDEST, _FASTEST_FPS = 1280, 30
 _SAMPLE_SIZE, _SAMPLE_S = (160, 120), 0.16
 _GAP_S = 2.5
+_MARK_EARLY_S = 0.2  # So that a clip paused at its alarm shows the box.
 
 
 class Extent(NamedTuple):
@@ -56,6 +57,7 @@ def render(take: Take, alarm_s: float, region: Box | None, folder: Path) -> Exte
     None means that the camera sent nothing in that time.
     """
     boxes, fps = [region] if region else [], _rate(take)
+    enhanced_fps = min(fps, 2 / _SAMPLE_S)
     start_s, written, snapshots = alarm_s - BEFORE_S, 0, None
     with ExitStack() as writers:
         for time_s, plain, gas in _pictures(take.frames(alarm_s - KEPT_S), fps):
@@ -64,9 +66,7 @@ def render(take: Take, alarm_s: float, region: Box | None, folder: Path) -> Exte
             if snapshots is None:
                 start_s = time_s
                 write_plain = writers.enter_context(video_writer(folder / "plain.mp4", fps))
-                write_enhanced = writers.enter_context(
-                    video_writer(folder / "enhanced.mp4", min(fps, 1 / _SAMPLE_S * 2))
-                )
+                write_enhanced = writers.enter_context(video_writer(folder / "enhanced.mp4", enhanced_fps))
                 shown, last, last_s = 0, plain, time_s
             if snapshots is None or time_s <= alarm_s:
                 snapshots = plain, gas
@@ -76,10 +76,9 @@ def render(take: Take, alarm_s: float, region: Box | None, folder: Path) -> Exte
                 written += 1
             write_plain(plain)
             written, last, last_s = written + 1, plain, time_s
-            while shown < written / fps * min(fps, 1 / _SAMPLE_S * 2):
-                write_enhanced(
-                    annotated(gas, [], boxes if time_s >= alarm_s - 0.2 else []) if missing is None else missing
-                )
+            marks = boxes if time_s >= alarm_s - _MARK_EARLY_S else []
+            while shown < written / fps * enhanced_fps:
+                write_enhanced(annotated(gas, [], marks) if missing is None else missing)
                 shown += 1
     if snapshots is None:
         return None
