@@ -90,9 +90,7 @@ def test_retention_spares_confirmed_and_open_leaks_and_takes_faults_first(site):
     store = EvidenceStore(site.folder / "evidence")
     evidence = Evidence(complete=True, files=["plain.mp4"], seconds=20, alarm_at_s=10, settings={})
     for alarm in map(site.desk.alarm, range(1, 6)):
-        with store.draft() as draft:
-            (draft / "plain.mp4").write_bytes(bytes(1_000_000))
-            store.publish(draft, alarm, evidence)
+        store.publish(alarm, evidence, {"plain.mp4": bytes(1_000_000)})
 
     def swept(days=0, **limits):
         fresh = EvidenceStore(site.folder / "evidence")
@@ -127,7 +125,7 @@ def test_evidence_that_is_stuck_or_refused_delays_no_alarm_and_is_written_later(
         unstuck.set()
         assert wait_for(lambda: alarm(reason="evidence")).camera is None
         free.free = 10**12
-        evidence = wait_for(lambda: not pipeline.evidence.waiting() and pipeline.evidence.store.read(leak))
+        evidence = wait_for(lambda: not pipeline.evidence_waiting() and pipeline.evidence.store.read(leak))
         assert (evidence.complete, len(evidence.files)) == (True, 4)
         assert evidence.settings["weights_sha256"] == backend.manifest.sha256["weights.safetensors"]
         assert pipeline.evidence.store.read(alarm(camera="off")).files == []

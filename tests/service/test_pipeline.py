@@ -1,3 +1,4 @@
+import threading
 from contextlib import closing
 from functools import partial
 
@@ -8,7 +9,14 @@ from plumewatch.runtime.manifest import BUNDLED_MODEL
 from plumewatch.runtime.onnx_backend import OnnxBackend
 from plumewatch.runtime.worker import WorkerBackend
 from plumewatch.service.config import Config
+from plumewatch.service.evidence.recorder import EvidenceRecorder
+from plumewatch.service.evidence.store import EvidenceStore
 from plumewatch.service.pipeline import Pipeline
+from plumewatch.service.plant import Plant
+from plumewatch.service.proving.schedule import Schedule
+from plumewatch.service.station import detector as detector_module
+from plumewatch.service.station.batcher import Batcher
+from plumewatch.service.station.feed import Feed
 from support.processes import wait_for
 
 
@@ -20,6 +28,9 @@ class Breakable:
     def run(self, clips):
         scores, boxes = self._backend.run(clips)
         return self.broken(scores) if self.broken else scores, boxes
+
+    def close(self):
+        pass
 
 
 @pytest.mark.parametrize("broken", [lambda scores: 1 / 0, lambda scores: scores * np.nan], ids=["crash", "NaN"])
@@ -51,3 +62,60 @@ def test_a_killed_worker_is_a_fault_and_is_replaced(tmp_path, backend, quiet_vid
         assert pipeline.plant.overview()[0].backend == "tensorrt"
         assert metric("plumewatch_backend_info", {"backend": "tensorrt"}) == 1
         assert metric("plumewatch_detector_errors_total") >= 1
+
+
+def test_a_stuck_detector_shows_within_10_s_and_is_replaced(tmp_path, backend, quiet_video, monkeypatch):
+    monkeypatch.setattr(detector_module, "_REPLACE_S", 9.5)
+    config = Config.model_validate({"data_dir": tmp_path, "cameras": [{"name": "north", "url": str(quiet_video)}]})
+    detector, unstuck = Breakable(backend), threading.Event()
+
+    def hang_once(scores):
+        detector.broken = None
+        unstuck.wait()
+        return scores
+
+    with Pipeline(config, detector) as pipeline:
+        wait_for(lambda: pipeline.plant.status().leak is False)
+        detector.broken = hang_once
+        wait_for(lambda: pipeline.plant.status().fault and not pipeline.ready, 10)
+        assert pipeline.plant.status().leak is None
+        wait_for(lambda: pipeline.plant.status().leak is False and pipeline.ready)
+        unstuck.set()
+        wait_for(lambda: [thread.name for thread in threading.enumerate()].count("detector") == 1)
+
+
+def test_any_thread_that_dies_is_a_fault_and_starts_again(tmp_path, backend, quiet_video, monkeypatch):
+    victims = {
+        "alarm clock": (Plant, "tick"),
+        "camera north": (Feed, "frame"),
+        "detector": (Batcher, "take"),
+        "drift": (Feed, "save_drift_if_due"),
+        "evidence": (EvidenceRecorder, "_write"),
+        "retention": (EvidenceStore, "sweep"),
+        "schedule": (Schedule, "start_due"),
+    }
+    killed = []
+
+    def kill_once(owner, method):
+        real = getattr(owner, method)
+
+        def die(*_):
+            setattr(owner, method, real)
+            killed.append(threading.current_thread().name)
+            raise SystemExit
+
+        monkeypatch.setattr(owner, method, die)
+
+    cameras = [{"name": "north", "url": str(quiet_video)}, {"name": "off", "url": "rtsp://127.0.0.1:1/a"}]
+    with Pipeline(Config.model_validate({"data_dir": tmp_path, "cameras": cameras}), backend) as pipeline:
+
+        def faulted():
+            return any(alarm.standing and alarm.reason == "internal" for alarm in pipeline.plant.overview()[2])
+
+        wait_for(lambda: pipeline.plant.cameras()[0].leak is False)
+        for victim in victims.values():
+            kill_once(*victim)
+        wait_for(lambda: faulted() and not pipeline.ready, 10)
+        wait_for(lambda: sorted(killed) == sorted(victims))
+        wait_for(lambda: pipeline.ready and not faulted() and pipeline.plant.cameras()[0].leak is False)
+        assert set(victims) <= {thread.name for thread in threading.enumerate()}

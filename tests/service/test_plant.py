@@ -5,7 +5,7 @@ import pytest
 
 from plumewatch.runtime.detections import Detection
 from plumewatch.runtime.errors import UserError
-from plumewatch.service.batcher import Batcher
+from plumewatch.service.station.batcher import Batcher
 from plumewatch.service.storage.history import AlarmFilter
 from plumewatch.service.storage.journal import Journal
 from support.site import BACKEND, GAS, job

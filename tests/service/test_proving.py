@@ -10,7 +10,6 @@ import pytest
 from plumewatch.alarms.reasons import Reason
 from plumewatch.alarms.records import Outcome, Weather
 from plumewatch.runtime.grey import GreyScale
-from plumewatch.service.batcher import Batcher
 from plumewatch.service.camera_config import CameraSettings
 from plumewatch.service.config import AlarmConfig, Config
 from plumewatch.service.ingest.clips import ClipMaker
@@ -23,6 +22,7 @@ from plumewatch.service.proving.coverage import Survey, covered_share
 from plumewatch.service.proving.drift import DriftWatch
 from plumewatch.service.proving.results import BumpTest
 from plumewatch.service.proving.trial_gas import Temperatures
+from plumewatch.service.station.batcher import Batcher
 from plumewatch.simulator.video import Scenario
 from support.processes import wait_for
 from support.site import BACKEND
@@ -125,7 +125,7 @@ def test_scheduled_work_waits_for_its_share_and_any_gives_up_on_a_busy_detector(
         np.zeros((1, 8, 120, 160), "f4"),
         [],
     )
-    threading.Thread(target=lambda: done.extend(spare.scheduled.run(clips) for _ in "ab"), daemon=True).start()
+    threading.Thread(target=lambda: done.extend(spare.run(clips, True) for _ in "ab"), daemon=True).start()
     for count in (1, 2):
         assert not threading.Event().wait(0.3)
         assert not spare.is_wanted
@@ -134,7 +134,7 @@ def test_scheduled_work_waits_for_its_share_and_any_gives_up_on_a_busy_detector(
         spare.serve()
         wait_for(lambda count=count: len(done) == count)
     with pytest.raises(spare_time.NoTimeError, match="overloaded"):
-        spare.on_demand.run(clips)
+        spare.run(clips, False)
 
 
 def test_the_schedule_tests_a_camera_and_one_that_stops_passing_is_in_doubt(
@@ -155,7 +155,7 @@ def test_the_schedule_tests_a_camera_and_one_that_stops_passing_is_in_doubt(
             pipeline.proofs.add(
                 test.model_copy(update={"passed": passed, "failure": None if passed else "not_found"}), None
             )
-            pipeline.prover.review(pipeline.feeds["north"])
+            pipeline.prover.review(pipeline.cameras["north"])
             reasons.append(pipeline.plant.cameras()[0].reason)
         assert reasons == [Reason.OK, Reason.BUMP_TEST_FAILED, Reason.OK]
 

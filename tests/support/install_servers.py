@@ -5,7 +5,8 @@ import sys
 
 from rattler import VirtualPackage, install, solve
 
-SERVERS = ["mediamtx ==1.17.1", "mosquitto ==2.0.20", "prometheus ==2.34.0"]
+SERVERS = ["mediamtx ==1.17.1", "mosquitto ==2.0.20", "prometheus ==2.34.0", "redis-server ==8.8.0"]
+SERVERS += ["docker-compose ==5.5.1", "kubernetes-helm ==4.2.0"]
 
 
 async def main(prefix):

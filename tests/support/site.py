@@ -1,5 +1,6 @@
 """A plant with a real journal and no threads, on a clock that the test turns."""
 
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
@@ -9,13 +10,16 @@ from plumewatch.alarms.lifecycle import Acknowledge
 from plumewatch.alarms.records import Hold, State
 from plumewatch.runtime.detections import Detection
 from plumewatch.runtime.manifest import BUNDLED_MODEL, Manifest
-from plumewatch.service.batcher import Job
 from plumewatch.service.config import Config
 from plumewatch.service.desk import AlarmDesk
 from plumewatch.service.ingest.clips import Clip
+from plumewatch.service.office import Office
 from plumewatch.service.plant import Plant
+from plumewatch.service.station.batcher import Job
+from plumewatch.service.station.watch import Watch
 from plumewatch.service.storage.history import AlarmFilter
 from plumewatch.service.storage.journal import Journal
+from plumewatch.service.storage.proofs import Proofs
 
 GAS = [Detection((0.25, 0.25, 0.5, 0.5), 0.9999)]
 BACKEND = SimpleNamespace(name="onnx-cpu", manifest=Manifest.read(BUNDLED_MODEL))
@@ -27,18 +31,25 @@ def job(camera, time_s, view=None):
 
 class Site:
     def __init__(self, folder):
-        self.folder, self.now_s, self._started = folder, 0, datetime.now(UTC)
+        self.folder, self.now_s, self.started = folder, 0, datetime.now(UTC)
         self.start()
 
     def now(self):
-        return self._started + timedelta(seconds=self.now_s)
+        return self.started + timedelta(seconds=self.now_s)
 
     def start(self, *names, alarms=(), **settings):
         cameras = [{"name": name, "url": "rtsp://127.0.0.1/a", **settings} for name in names or ["north"]]
         self.config = Config.model_validate({"cameras": cameras, "alarms": dict(alarms)})
         self.journal = Journal(self.folder)
         self.desk = AlarmDesk(self.journal, self.config.alarms, self.now)
-        self.plant = Plant(self.config, BACKEND, self.desk, lambda: self.now_s)
+        self.plant = Plant(self.config, self.desk, lambda: self.now_s)
+        with closing(Proofs(self.folder)) as proofs:
+            self.office = Office(self.desk, self.plant, None, proofs, SimpleNamespace(note=lambda *_: None))
+            self.order = self.office.order(self.config.cameras[0], self.config.alarms)
+        self.watch = self.new_watch(self.office)
+
+    def new_watch(self, listener):
+        return Watch(self.order, BACKEND.manifest, listener, lambda _: None, lambda: self.now_s)
 
     def restart(self, *names, **settings):
         self.journal.close()
@@ -46,12 +57,11 @@ class Site:
 
     def run(self, seconds, detections, view=None):
         """The first camera's. None is a camera that is not judged."""
-        name = self.config.cameras[0].name
-        self.plant.set_trouble(name, None)
+        self.watch.tell(trouble=None)
         for _ in range(seconds * 2):
             self.now_s += 0.5
             if detections is not None:
-                self.plant.judged(job(name, self.now_s, view), detections)
+                self.watch.judged(job(self.watch.name, self.now_s, view), detections)
             self.plant.tick()
 
     def act(self, alarm_id, action, by="olga"):

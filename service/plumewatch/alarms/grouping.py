@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from datetime import timedelta
 
 from plumewatch.alarms.reasons import DOUBTS, Reason
-from plumewatch.alarms.records import Alarm, Hold, Kind
+from plumewatch.alarms.records import Alarm, Hold, Kind, State
 from plumewatch.runtime.detections import area, overlap
 
 _FLOOD_WINDOW = timedelta(seconds=15)
@@ -12,6 +12,7 @@ _FLOOD_WINDOW = timedelta(seconds=15)
 _NETWORK = {Reason.CONNECTING, Reason.DOWN, Reason.STALLED, Reason.LAGGING, Reason.NO_SUCH_STREAM, Reason.DAMAGED}
 _SAME_PLACE_OVERLAP = 0.5
 _MOST_GROWTH = 4
+MOST_RETURNED_FAULTS = 5
 
 
 def flood_of(alarm: Alarm, others: Iterable[Alarm]) -> int | None:
@@ -38,6 +39,14 @@ def shelf_for(alarm: Alarm, others: Iterable[Alarm]) -> Hold | None:
         else:
             return other.hold
     return None
+
+
+def superseded_by(alarm: Alarm, others: Iterable[Alarm]) -> list[Alarm]:
+    """A camera that keeps dropping out with nobody there must not fill the list, so its oldest faults give way."""
+    if alarm.kind is not Kind.FAULT:
+        return []
+    same = (other for other in others if other.camera == alarm.camera and _point(other) == _point(alarm))
+    return [other for other in same if other.state is State.RETURNED_UNACKNOWLEDGED][: 1 - MOST_RETURNED_FAULTS]
 
 
 def fault_kind(camera: str | None, reason: Reason | None) -> Reason | str | None:

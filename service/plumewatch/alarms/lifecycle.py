@@ -18,7 +18,10 @@ class NotAllowedError(Exception):
 
 @dataclass(frozen=True)
 class Clear:
+    """`since` is when the cause went, if news of that has come late."""
+
     latching: bool = False
+    since: datetime | None = None
 
 
 @dataclass(frozen=True)
@@ -42,12 +45,17 @@ class Release:
 
 
 @dataclass(frozen=True)
+class Supersede:
+    pass
+
+
+@dataclass(frozen=True)
 class Judge:
     verdict: Verdict
     equipment: str | None = None
 
 
-Action = Clear | Acknowledge | Reset | Escalate | Hold | Release | Judge | Note | Repair
+Action = Clear | Acknowledge | Reset | Escalate | Hold | Release | Supersede | Judge | Note | Repair
 
 EVENT_TYPES: dict[type, EventType] = {
     Clear: "cleared",
@@ -56,6 +64,7 @@ EVENT_TYPES: dict[type, EventType] = {
     Escalate: "escalated",
     Hold: "held",
     Release: "released",
+    Supersede: "superseded",
     Judge: "judged",
     Note: "noted",
     Repair: "repair_recorded",
@@ -83,8 +92,8 @@ def has_expired(hold: Hold, at: datetime) -> bool:
 
 def _applied(alarm: Alarm, action: Action, at: datetime) -> Alarm:
     match action:
-        case Clear(latching) if alarm.standing:
-            cleared = _with(alarm, cleared_at=at, needs_reset=latching and not _raised_under_hold(alarm))
+        case Clear(latching, since) if alarm.standing:
+            cleared = _with(alarm, cleared_at=since or at, needs_reset=latching and not _raised_under_hold(alarm))
             # The alarm that was shelved stays on the shelf, to take in its repeats.
             return _released(cleared, at) if alarm.hold and alarm.hold.alarm != alarm.id else cleared
         case Acknowledge(by):
@@ -99,6 +108,8 @@ def _applied(alarm: Alarm, action: Action, at: datetime) -> Alarm:
             return _held(alarm, action)
         case Release():
             return _released(alarm, at)
+        case Supersede() if alarm.kind is Kind.FAULT and alarm.state is State.RETURNED_UNACKNOWLEDGED:
+            return _with(alarm, excused=True)
         case Judge(verdict, equipment):
             _require(alarm.kind is Kind.LEAK, "Only a leak alarm takes a verdict.")
             confirmed = verdict.outcome is Outcome.CONFIRMED_LEAK

@@ -36,17 +36,18 @@ class Reason(StrEnum):
     BLANK = "blank"
     TOO_FEW_FRAMES = "too_few_frames"
     UNJUDGED = "unjudged"
+    NO_WORKER = "no_worker"
     CUT_OFF = "cut_off"
     TOO_SHORT = "too_short"
     JOURNAL = "journal"
     EVIDENCE = "evidence"
     OUTPUT = "output"
+    INTERNAL = "internal"
+    REDIS = "redis"
 
     @property
     def quality(self) -> Quality:
-        if self is Reason.OK:
-            return Quality.GOOD
-        return Quality.UNCERTAIN if self in _UNCERTAIN else Quality.BAD
+        return _QUALITIES[self]
 
     @property
     def detail(self) -> str:
@@ -64,6 +65,10 @@ DOUBTS = {
     Reason.VIEW_OVERDUE,
 }
 _UNCERTAIN = {Reason.RECOVERING, Reason.SLOW, Reason.OUT_OF_SERVICE, Reason.FIRST_TOUR, *DOUBTS}
+OF_THE_SERVICE = Reason.JOURNAL, Reason.EVIDENCE, Reason.OUTPUT, Reason.INTERNAL, Reason.REDIS
+_QUALITIES = (
+    dict.fromkeys(Reason, Quality.BAD) | dict.fromkeys(_UNCERTAIN, Quality.UNCERTAIN) | {Reason.OK: Quality.GOOD}
+)
 _DETAILS = {
     Reason.OK: "Watching.",
     Reason.RECOVERING: "Judged again. The fault clears if this lasts.",
@@ -91,9 +96,12 @@ _DETAILS = {
     Reason.BLANK: "The picture is featureless. Check the lens, the focus, and that equipment is in view.",
     Reason.TOO_FEW_FRAMES: "Frames are over 2 s apart. Set the camera to 1 frame a second or more.",
     Reason.UNJUDGED: "No recent result. Frames have stopped, or the detector has failed or is overloaded.",
+    Reason.NO_WORKER: "No worker reports on it. Check the workers, and Redis.",
     Reason.CUT_OFF: "The file ends before its stated length. Copy it again.",
     Reason.TOO_SHORT: "Too little could be judged to raise an alarm. That takes 7 to 9 s, or 15 s at 1 fps.",
     Reason.JOURNAL: "The journal cannot be written, so new alarms would not survive a restart. Free some disk space.",
-    Reason.OUTPUT: "An output has stopped, or a webhook or the MQTT broker takes no events. The log says which.",
+    Reason.OUTPUT: "A webhook or the MQTT broker takes no events. The log says which.",
+    Reason.INTERNAL: "A part of the service died, and was started again. The log says which.",
+    Reason.REDIS: "Redis cannot be used, so nothing is heard from the workers. The log says why.",
     Reason.EVIDENCE: "Evidence cannot be written, or is over its limit. Free some disk space, or raise the limit.",
 }

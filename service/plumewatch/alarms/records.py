@@ -109,7 +109,9 @@ class Alarm(BaseModel, frozen=True):
     escalated_at: datetime | None = None
     settled_at: datetime | None = Field(default=None, description="When it became normal.")
     needs_reset: bool = Field(default=False, description="A latching alarm whose cause has gone.")
-    excused: bool = Field(default=False, description="It ended on hold, so it needed no acknowledgement.")
+    excused: bool = Field(
+        default=False, description="It ended on hold or was superseded, and needs no acknowledgement."
+    )
     hold: Hold | None = None
     box: Box | None = Field(default=None, description="A leak's x1, y1, x2, y2 when raised, in the camera's pixels.")
     region: Box | None = Field(default=None, description="The same box as fractions of the picture.")
@@ -164,7 +166,17 @@ class Alarm(BaseModel, frozen=True):
 
 
 EventType = Literal[
-    "raised", "cleared", "acknowledged", "reset", "escalated", "held", "released", "judged", "noted", "repair_recorded"
+    "raised",
+    "cleared",
+    "acknowledged",
+    "reset",
+    "escalated",
+    "held",
+    "released",
+    "superseded",
+    "judged",
+    "noted",
+    "repair_recorded",
 ]
 
 

@@ -1,6 +1,6 @@
 """From detections that come and go to one alarm for each leak."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
@@ -39,6 +39,10 @@ class TrackingRules:
     off_delay_s: float = 30.0
 
 
+def is_within_reach(leak: Box, box: Box) -> bool:
+    return overlap(leak, (box[0] - _REACH, box[1] - _REACH, box[2] + _REACH, box[3] + _REACH)) > 0
+
+
 @dataclass(eq=False)
 class Track:
     """A place where gas has been seen. `raised_box` is set once it alarms."""
@@ -59,8 +63,7 @@ class Track:
     def explains(self, box: Box) -> bool:
         if self.raised_box is None:
             return overlap(self.box, box) >= _SAME_PLACE_OVERLAP
-        near = (box[0] - _REACH, box[1] - _REACH, box[2] + _REACH, box[3] + _REACH)
-        return overlap(self.box, near) > 0 or overlap(self.raised_box, near) > 0
+        return is_within_reach(self.box, box) or is_within_reach(self.raised_box, box)
 
     def fit(self, box: Box) -> tuple[bool, float]:
         return self.raised_box is not None, overlap(self.box, box)
@@ -84,6 +87,16 @@ class LeakTracker:
         self._newest: dict[Look, _Result] = {}
         self.threshold = rules.threshold
         self._outlasted_on_delay = False
+
+    @property
+    def standing(self) -> list[Track]:
+        return [track for track in self._tracks if track.raised_box is not None]
+
+    def stand_only(self, scores: Mapping[Box, float]) -> None:
+        """Make these the standing leaks, each known by the box that it was raised with."""
+        kept = [track for track in self._tracks if track.raised_box is None or track.raised_box in scores]
+        known = {track.raised_box for track in kept}
+        self._tracks = kept + [Track(box, score, raised_box=box) for box, score in scores.items() if box not in known]
 
     @property
     def has_candidates(self) -> bool:

@@ -1,18 +1,15 @@
 """Commands that watch cameras."""
 
 import json
-import logging
 import tempfile
-from collections.abc import Callable
-from contextlib import closing
-from datetime import UTC, datetime
-from functools import partial
+from contextlib import closing, nullcontext
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
 from plumewatch.cli.common import load_backend, local_path, model_folder
+from plumewatch.cli.logs import LogFormat, start_logging
 
 ConfigArgument = Annotated[Path, typer.Argument(metavar="CONFIG", parser=local_path, help="A YAML config file.")]
 
@@ -21,41 +18,23 @@ _DEMO_LEAKING, _DEMO_LEAK_S = "north-flange", 8
 _CHECKS_AT_ONCE = 32
 
 
-class _JsonLines(logging.Formatter):
-    def format(self, record: logging.LogRecord) -> str:
-        time = datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds")
-        line = {"time": time, "level": record.levelname.lower(), "logger": record.name, "message": record.getMessage()}
-        return json.dumps(line | ({"exception": self.formatException(record.exc_info)} if record.exc_info else {}))
-
-
-def _log_to_stderr(as_json: bool = False) -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%Y-%m-%dT%H:%M:%S%z")
-    if as_json:
-        logging.root.handlers[0].setFormatter(_JsonLines())
-    logging.getLogger("plumewatch").setLevel(logging.INFO)
-
-
-def serve(
-    config_path: ConfigArgument,
-    log_format: Annotated[Literal["text", "json"], typer.Option(help="json is one object a line.")] = "text",
-) -> None:
-    """Watch the cameras of a config file, and serve their alarms."""
+def serve(config_path: ConfigArgument, log_format: LogFormat = "text") -> None:
+    """Watch the cameras of a config file, or coordinate the workers that do, and serve their alarms."""
     from plumewatch.service.config_file import load_config
     from plumewatch.service.storage.access import Access
     from plumewatch.service.web import server
 
     def started(address: str, access: Access) -> None:
-        say: Callable[[str], None] = partial(print, flush=True)
-        say = logging.getLogger(__name__).info if log_format == "json" else say
-        say(f"Watching {len(config.cameras)} camera(s) with {backend.name}. Listening on {address}")
-        if backend.manifest.is_heavy and backend.name == "onnx-cpu":
+        judge = backend.name if backend else "workers"
+        say(f"Watching {len(config.cameras)} camera(s) with {judge}. Listening on {address}")
+        if backend and backend.manifest.is_heavy and backend.name == "onnx-cpu":
             say("A paper model needs a GPU to keep up. Run `plumewatch check` to time it.")
         if not access.holders("account") + access.holders("token"):
             say(f"To get in, run: plumewatch account create NAME --role admin --config {config_path}")
 
-    config = load_config(config_path)
-    _log_to_stderr(log_format == "json")
-    with closing(load_backend(config.model, config.backend, config.precision)) as backend:
+    config, say = load_config(config_path), start_logging(log_format)
+    backend = None if config.cluster else load_backend(config.model, config.backend, config.precision)
+    with closing(backend) if backend else nullcontext():
         server.serve(config_path.absolute(), config, backend, started)
 
 
@@ -74,8 +53,13 @@ def check(config_path: ConfigArgument) -> None:
         manifest, seconds = backend.manifest, seconds_a_clip(backend, model_folder(config.model))
     print(f"The config and the model are valid. {backend.name} takes {1000 * seconds:,.1f} ms a clip.", flush=True)
     clips = sum(1 + max(sum(z.zoom for z in c.zones_of(view)) for view in c.view_names) for c in config.cameras)
-    if failed := seconds * clips > LONGEST_GAP_S:
+    if failed := seconds * (1 if config.cluster else clips) > LONGEST_GAP_S:
         print(f"FAILED: that is too slow to judge each camera every {LONGEST_GAP_S} s. Use a GPU, or fewer cameras.")
+    if config.cluster:
+        from plumewatch.service.cluster.link import Link
+
+        Link(config.cluster).check()
+        print("Redis answers, and needs its password.", flush=True)
     with ThreadPoolExecutor(_CHECKS_AT_ONCE) as pool:
         trials = pool.map(lambda camera: try_camera(camera.source, manifest), config.cameras)
         for camera, trial in zip(config.cameras, trials, strict=True):
@@ -110,7 +94,7 @@ def demo(
         name: SimulatedCamera(Scenario(seed, leak_from_s=_DEMO_LEAK_S, optical_depth=2 * (name == _DEMO_LEAKING)))
         for name, seed in _DEMO_SEEDS.items()
     }
-    _log_to_stderr()
+    start_logging()
     with tempfile.TemporaryDirectory(prefix="plumewatch-demo-") as data_dir, rtsp_server(cameras) as rtsp:
         settings = [{"name": name, "url": f"{rtsp}/{name}", "band": "mwir"} for name in cameras]
         (path := Path(data_dir, "demo.yml")).write_text(

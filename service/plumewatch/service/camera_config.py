@@ -119,6 +119,10 @@ class CameraConfig(CameraSettings, WithPassword):
     _source: Path | SecretStr = PrivateAttr()
 
     @property
+    def settings(self) -> CameraSettings:
+        return CameraSettings.model_construct(**{name: getattr(self, name) for name in CameraSettings.model_fields})
+
+    @property
     def source(self) -> Path | str:
         """A file, or a URL with the password in it."""
         return self._source if isinstance(self._source, Path) else self._source.get_secret_value()

@@ -2,24 +2,24 @@
 
 import threading
 import time
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from plumewatch.alarms.reasons import Reason
 from plumewatch.runtime.images import Image
 from plumewatch.runtime.manifest import Manifest
+from plumewatch.service.drawing import as_jpeg, no_wider_than
 from plumewatch.service.ingest.clips import ClipMaker
 from plumewatch.service.ingest.reader import StreamError, live_frames
 
 _PATIENCE_S = 25
 
 
-@dataclass(frozen=True)
-class Trial:
+class Trial(NamedTuple):
     reason: Reason
     size: tuple[int, int] = (0, 0)
     fps: float = 0
-    picture: Image | None = None
+    jpeg: bytes | None = None
 
 
 def try_camera(source: Path | str, manifest: Manifest) -> Trial:
@@ -28,9 +28,13 @@ def try_camera(source: Path | str, manifest: Manifest) -> Trial:
     try:
         for frame, _ in live_frames(source, threading.Event()):
             if clip := maker.offer(frame):
-                return Trial(Reason.OK, clip.size, 1 / maker.frame_interval_s, maker.picture)
+                return Trial(Reason.OK, clip.size, 1 / maker.frame_interval_s, _jpeg(maker.picture))
             if time.monotonic() > deadline_s:
                 break
     except StreamError as error:
         return Trial(error.reason)
-    return Trial(maker.trouble or Reason.DOWN, picture=maker.picture)
+    return Trial(maker.trouble or Reason.DOWN, jpeg=_jpeg(maker.picture))
+
+
+def _jpeg(picture: Image | None) -> bytes | None:
+    return None if picture is None else as_jpeg(no_wider_than(picture))

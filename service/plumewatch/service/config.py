@@ -1,12 +1,16 @@
 """What a config file may say."""
 
 import os
+import re
 import ssl
+from collections import Counter
 from pathlib import Path
 from typing import Annotated, Self
+from urllib.parse import urlsplit
 
 from pydantic import (
     Field,
+    SecretStr,
     field_validator,
     model_validator,
 )
@@ -14,10 +18,11 @@ from pydantic import (
 from plumewatch.alarms.tracking import TrackingRules
 from plumewatch.runtime.choices import BackendName, Precision
 from plumewatch.service.camera_config import CameraConfig
-from plumewatch.service.config_parts import ANY_CASE, Address, ConfigPath, Section
+from plumewatch.service.config_parts import ANY_CASE, Address, ConfigPath, Peer, Section, url_of
 from plumewatch.service.outputs.config import OutputsConfig
 
 MOST_CAMERAS = 1000
+_SHORTEST_REDIS_PASSWORD = 16
 
 
 class AlarmConfig(Section):
@@ -70,6 +75,20 @@ class TlsConfig(Section):
         return self
 
 
+class ClusterConfig(Peer):
+    url: Annotated[SecretStr, url_of("rediss", "redis")]
+    username: str | None = Field(default=None, description="Redis's user, if it is not the default one.")
+
+    @model_validator(mode="after")
+    def _is_guarded(self) -> Self:
+        if len(self.given_password or "") < _SHORTEST_REDIS_PASSWORD:
+            raise ValueError(f"needs Redis's `password`, of {_SHORTEST_REDIS_PASSWORD} characters or more")
+        url = urlsplit(self.url.get_secret_value())
+        if url.query or not re.fullmatch(r"/?[0-9]{0,5}", url.path):
+            raise ValueError("has more than a database's number after its host. Write redis://host:6379/0")
+        return self
+
+
 class SiteConfig(Section):
     listen: Address = Field(default="127.0.0.1:8080", description="Address and port of the web server.")
     data_dir: ConfigPath = Field(default=Path("data"), description="Folder of the journal, evidence and accounts.")
@@ -93,7 +112,11 @@ class SiteConfig(Section):
         return folder
 
 
-class Config(SiteConfig):
+class WorkerConfig(SiteConfig):
+    cluster: ClusterConfig | None = Field(default=None, description="The Redis server through which workers report.")
+
+
+class Config(WorkerConfig):
     tls: TlsConfig | None = Field(default=None, description="Serve HTTPS with this certificate.")
     outputs: OutputsConfig = Field(default=OutputsConfig(), description="Modbus, OPC UA, MQTT and webhooks.")
     cameras: list[CameraConfig] = Field(max_length=MOST_CAMERAS, description="The cameras to watch.")
@@ -101,8 +124,7 @@ class Config(SiteConfig):
     @field_validator("cameras")
     @classmethod
     def _have_unique_names(cls, cameras: list[CameraConfig]) -> list[CameraConfig]:
-        names = [camera.name for camera in cameras]
-        for name in names:
-            if names.count(name) > 1:
+        for name, count in Counter(camera.name for camera in cameras).items():
+            if count > 1:
                 raise ValueError(f"two are named {name!r}. Rename one")
         return cameras

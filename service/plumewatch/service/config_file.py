@@ -29,13 +29,17 @@ def load_config(path: Path, content: bytes | None = None) -> Config:
     return _Document(path, content).validated(Config)
 
 
-def load_data_dir(path: Path) -> Path:
+def load_part(path: Path, part: type[Model]) -> Model:
     """Passes over the cameras and the like, whose secrets may be open to the service alone."""
     document = _Document(path)
     if isinstance(document.values, dict):
-        for name in Config.model_fields.keys() - SiteConfig.model_fields.keys():
+        for name in Config.model_fields.keys() - part.model_fields.keys():
             document.values.pop(name, None)
-    return document.validated(SiteConfig).data_dir
+    return document.validated(part)
+
+
+def load_data_dir(path: Path) -> Path:
+    return load_part(path, SiteConfig).data_dir
 
 
 class _Named(BaseModel):

@@ -2,8 +2,10 @@
 
 import os
 import re
+import ssl
 from pathlib import Path
 from typing import Annotated, Self
+from urllib.parse import urlsplit
 
 from pydantic import (
     AfterValidator,
@@ -82,3 +84,38 @@ class WithPassword(Section):
             except (OSError, UnicodeError):
                 raise ValueError("`password_file` cannot be read. Give a readable file of UTF-8 text") from None
         return None if self.password is None else self.password.get_secret_value()
+
+
+def url_of(*schemes: str) -> AfterValidator:
+    def checked(url: SecretStr) -> SecretStr:
+        try:
+            parts = urlsplit(url.get_secret_value())
+            whole = parts.scheme in schemes and parts.hostname and parts.port != 0 and "@" not in parts.netloc
+        except ValueError:
+            whole = False
+        if not whole:
+            raise ValueError(f"must start with {schemes[0]}:// or {schemes[1]}:// and a host, with no user in it")
+        return url
+
+    return AfterValidator(checked)
+
+
+class Peer(WithPassword):
+    """A server that the service connects to."""
+
+    url: SecretStr
+    ca_file: ConfigPath | None = Field(default=None, description="In place of the system's authorities.")
+
+    def trusted(self) -> ssl.SSLContext:
+        return ssl.create_default_context(cafile=self.ca_file)
+
+    @model_validator(mode="after")
+    def _can_use_its_authority(self) -> Self:
+        if self.ca_file:
+            if not urlsplit(self.url.get_secret_value()).scheme.endswith("s"):
+                raise ValueError("has `ca_file`, and a `url` that is not encrypted. Add an s before its ://")
+            try:
+                self.trusted()
+            except OSError:
+                raise ValueError("has a `ca_file` that is missing or holds no certificate. Give a PEM file") from None
+        return self

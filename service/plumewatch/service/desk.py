@@ -11,8 +11,8 @@ from typing import Any
 from pydantic import BaseModel
 
 from plumewatch.alarms import lifecycle
-from plumewatch.alarms.grouping import flood_of, shelf_for
-from plumewatch.alarms.lifecycle import Action, Clear, Judge, NotAllowedError, Release
+from plumewatch.alarms.grouping import flood_of, shelf_for, superseded_by
+from plumewatch.alarms.lifecycle import Action, Clear, Judge, NotAllowedError, Release, Supersede
 from plumewatch.alarms.records import Alarm, Event, Hold, HoldMode, Kind, Priority, State
 from plumewatch.service.config import AlarmConfig
 from plumewatch.service.storage.audit import SERVICE, AuditEntry
@@ -42,6 +42,7 @@ class AlarmDesk:
         self.listeners: list[Callable[[list[Event]], None]] = []
         self.open = {alarm.id: alarm for alarm in self.history.open_alarms()}
         self.counts = Counter(self.history.counts())
+        self.totals = Counter({kind: sum(n for (_, of), n in self.counts.items() if of is kind) for kind in Kind})
         kept = [(camera, Hold.model_validate(hold)) for camera, hold in journal.kept(_CAMERA_HOLDS) or []]
         self._holds: dict[tuple[str, HoldMode], Hold] = {(camera, hold.mode): hold for camera, hold in kept}
 
@@ -61,22 +62,24 @@ class AlarmDesk:
     def raise_alarm(self, kind: Kind, camera: str | None, priority: Priority, **facts: Any) -> int:
         with self.changing():
             number, at = self.journal.last_alarm_id + 1, self.now()
-            alarm = Alarm(
-                id=number, kind=kind, camera=camera, priority=priority, raised_at=at, annunciated_at=at, **facts
-            )
+            facts = {"raised_at": at, "annunciated_at": at} | facts
+            alarm = Alarm(id=number, kind=kind, camera=camera, priority=priority, **facts)
             hold = self.camera_hold(camera, kind) or shelf_for(alarm, self.open.values())
             alarm = alarm.model_copy(update={"hold": hold})
             self.open[number] = alarm = alarm.model_copy(update={"flood": flood_of(alarm, self.open.values())})
             self.counts[camera, kind] += 1
+            self.totals[kind] += 1
             self.journal.record("raised", alarm)
             cause = f": {alarm.reason.detail}" if alarm.reason else ""
             log.warning("%s alarm %d on %s raised%s", kind, number, camera or "the service", cause)
+            for earlier in superseded_by(alarm, self.open.values()):
+                self._apply(earlier, Supersede())
             return number
 
-    def clear(self, alarm_id: int) -> None:
+    def clear(self, alarm_id: int, at: datetime | None = None) -> None:
         with self.changing():
             alarm = self.open[alarm_id]
-            self._apply(alarm, Clear(self.settings.latching and alarm.kind is Kind.LEAK))
+            self._apply(alarm, Clear(self.settings.latching and alarm.kind is Kind.LEAK, at))
 
     def act(self, alarm_ids: Sequence[int], who: str, action: Callable[[Alarm], Action]) -> list[Alarm]:
         """A person's action on each of these alarms. If one refuses it, none is changed."""
@@ -107,6 +110,9 @@ class AlarmDesk:
         modes: list[HoldMode] = [State.OUT_OF_SERVICE, State.SUPPRESSED]
         holds = (self._holds.get((camera or "", mode)) for mode in modes[: 1 + (kind is Kind.LEAK)])
         return next(filter(None, holds), None)
+
+    def is_out_of_service(self, camera: str) -> bool:
+        return (camera, State.OUT_OF_SERVICE) in self._holds
 
     def set_camera_hold(self, camera: str, mode: HoldMode, hold: Hold | None, who: str) -> None:
         with self.changing():

@@ -12,7 +12,7 @@ from plumewatch.runtime.images import Image, resized
 _AMBER, _RED, _WHITE, _BLACK = (0, 190, 255), (40, 40, 230), (255, 255, 255), (0, 0, 0)
 
 
-def no_wider_than(grey: Image, width: int) -> Image:
+def no_wider_than(grey: Image, width: int = 640) -> Image:
     """In 8 bits."""
     if grey.shape[1] > width:
         grey = resized(grey, width, width * grey.shape[0] // grey.shape[1])
@@ -21,6 +21,14 @@ def no_wider_than(grey: Image, width: int) -> Image:
 
 def as_jpeg(picture: Image) -> bytes:
     return cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 88])[1].tobytes()
+
+
+def as_png(grey: Image) -> bytes:
+    return cv2.imencode(".png", grey)[1].tobytes()
+
+
+def from_png(png: bytes) -> Image:
+    return np.asarray(cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_GRAYSCALE))
 
 
 def as_data_url(jpeg: bytes) -> str:

@@ -15,7 +15,7 @@ from plumewatch.service.storage.audit import CONFIG_FILE
 
 log = logging.getLogger(__name__)
 
-_FIXED_AT_START = "listen", "data_dir", "model", "backend", "precision", "tls", "outputs"
+_FIXED_AT_START = "listen", "data_dir", "model", "backend", "precision", "tls", "outputs", "cluster"
 
 
 class LiveConfig:
@@ -39,7 +39,7 @@ class LiveConfig:
         with self.lock:
             # What was edited by hand meanwhile is not this user's doing.
             self.reload(CONFIG_FILE)
-            if changes is not None or name in self._pipeline.feeds:
+            if changes is not None or name in self._pipeline.cameras:
                 self._apply(edit_camera(self.path, name, changes), by)
 
     def _apply(self, config: Config, by: str) -> None:

@@ -1,71 +1,52 @@
 """Prometheus metrics. Alarms and quality are read from the plant at each scrape, so they cannot go stale."""
 
 import math
-from collections import Counter as Tally
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, disable_created_metrics
+from prometheus_client import CollectorRegistry, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, InfoMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from plumewatch.alarms.reasons import Quality
 from plumewatch.alarms.records import Kind
 from plumewatch.service.plant import Plant
+from plumewatch.service.stations import Stations
 from plumewatch.service.views import leak_number
-
-_SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.2, 0.3, 0.5, 1, 2, 5, 10, 30)
 
 
 class Metrics:
-    def __init__(self, plant: Plant) -> None:
-        disable_created_metrics()  # type: ignore[no-untyped-call]
-        self.registry = CollectorRegistry()
+    def __init__(self, plant: Plant, stations: Stations) -> None:
+        self.registry, self._of_stations = CollectorRegistry(), _StationCollector(stations)
         self.registry.register(_PlantCollector(plant))
+        self.registry.register(self._of_stations)
         ProcessCollector(namespace="plumewatch", registry=self.registry)
 
-        def counter(name: str, meaning: str) -> Counter:
-            return Counter(name, meaning, ["camera"], namespace="plumewatch", registry=self.registry)
-
-        def histogram(name: str, meaning: str, buckets: tuple[float, ...]) -> Histogram:
-            return Histogram(name, meaning, namespace="plumewatch", registry=self.registry, buckets=buckets)
-
-        self.frames = counter("frames", "Frames received.")
-        self.clips_judged = counter("clips_judged", "Clips that the detector judged.")
-        self.clips_dropped = counter("clips_dropped", "Clips given up for a newer one, or lost to a detector error.")
-        self.disconnects = counter("disconnects", "Connections that ended or could not be made.")
-        self._of_cameras = self.frames, self.clips_judged, self.clips_dropped, self.disconnects
-        self.proving = Counter(
-            "proving_seconds",
-            "Detector time for tests and maps.",
-            ["asked"],
-            namespace="plumewatch",
-            registry=self.registry,
-        )
-        for asked in ("scheduled", "on_demand"):
-            self.proving.labels(asked)
-        self.detector_errors = Counter(
-            "detector_errors", "Batches that the detector failed on.", namespace="plumewatch", registry=self.registry
-        )
-        self.batch_size = histogram("batch_size", "Clips in each batch.", (1, 2, 4, 8, 16, 32))
-        self.inference = histogram("inference_seconds", "Detector time for each batch.", _SECONDS)
-        self.latency = histogram("result_latency_seconds", "From a clip's newest frame to its result.", _SECONDS)
-
-    def add_camera(self, name: str) -> None:
-        for counter in self._of_cameras:
-            counter.labels(name)
-
-    def remove_camera(self, name: str) -> None:
-        for counter in self._of_cameras:
-            counter.remove(name)
-
     def by_camera(self) -> dict[str, dict[str, float]]:
-        counts: dict[str, dict[str, float]] = defaultdict(dict)
-        for counter in self._of_cameras:
-            for family in counter.collect():
-                for sample in family.samples:
-                    counts[sample.labels["camera"]][family.name.removeprefix("plumewatch_")] = sample.value
+        counts: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
+        for family in self._of_stations.collect():
+            for sample in (sample for sample in family.samples if "camera" in sample.labels):
+                counts[sample.labels["camera"]][family.name.removeprefix("plumewatch_")] += sample.value
         return counts
+
+
+class _StationCollector(Collector):
+    """A worker's series have its name in the label `worker`."""
+
+    def __init__(self, stations: Stations) -> None:
+        self._stations = stations
+
+    def collect(self) -> Iterator[Metric]:
+        ready = GaugeMetricFamily("plumewatch_detector_ready", "1 while the detector and its threads work.")
+        merged: dict[str, Metric] = {}
+        for worker, status in self._stations.statuses().items():
+            ready.add_sample(ready.name, {"worker": worker} if worker else {}, status.ready)
+        for worker, families in self._stations.families().items():
+            for family in families:
+                metric = merged.setdefault(family.name, Metric(family.name, family.meaning, family.kind))
+                for name, labels, value in family.samples:
+                    metric.add_sample(name, labels | {"worker": worker} if worker else labels, value)
+        yield from (ready, *merged.values())
 
 
 class _PlantCollector(Collector):
@@ -74,8 +55,8 @@ class _PlantCollector(Collector):
 
     def collect(self) -> Iterator[Metric]:
         status, cameras, alarms = self._plant.overview()
-        standing = Tally((alarm.camera, alarm.kind) for alarm in alarms if alarm.standing)
-        on_hold = Tally(alarm.camera for alarm in alarms if alarm.hold)
+        standing = Counter((alarm.camera, alarm.kind) for alarm in alarms if alarm.standing)
+        on_hold = Counter(alarm.camera for alarm in alarms if alarm.hold)
 
         def gauge(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:
             return GaugeMetricFamily(f"plumewatch_{name}", meaning, labels=["camera", *labels])

@@ -7,7 +7,7 @@ from typing import Any
 
 from plumewatch.runtime.backend import Backend
 from plumewatch.runtime.manifest import WEIGHTS_FILE
-from plumewatch.service.camera_config import CameraConfig, CameraSettings
+from plumewatch.service.camera_config import CameraConfig
 from plumewatch.service.config import Config
 from plumewatch.service.desk import AlarmDesk
 from plumewatch.service.storage.audit import AuditEntry
@@ -15,24 +15,25 @@ from plumewatch.service.storage.audit import AuditEntry
 _KEPT_AS, _CONNECTION = "settings", "connection"
 
 
-def software(backend: Backend) -> dict[str, Any]:
-    manifest = backend.manifest
-    return {
-        "plumewatch": version("plumewatch"),
-        "model": manifest.preset,
-        "weights_sha256": manifest.sha256.get(WEIGHTS_FILE),
-        "model_threshold": manifest.threshold,
-        "backend": backend.name,
-    }
-
-
-def camera_settings(camera: CameraSettings) -> dict[str, Any]:
-    return camera.model_dump(mode="json", include=set(CameraSettings.model_fields))
+def software(backend: Backend | None) -> dict[str, Any]:
+    """A coordinator has no model."""
+    running: dict[str, Any] = {"plumewatch": version("plumewatch")}
+    if backend:
+        running |= {
+            "model": backend.manifest.preset,
+            "weights_sha256": backend.manifest.sha256.get(WEIGHTS_FILE),
+            "model_threshold": backend.manifest.threshold,
+            "backend": backend.name,
+        }
+    return running
 
 
 def audit_changes(desk: AlarmDesk, config: Config, running: dict[str, Any], who: str) -> None:
     """Record how these settings differ from those that were last in force."""
-    cameras = {camera.name: camera_settings(camera) | {_CONNECTION: _fingerprint(camera)} for camera in config.cameras}
+    cameras = {
+        camera.name: camera.settings.model_dump(mode="json") | {_CONNECTION: _fingerprint(camera)}
+        for camera in config.cameras
+    }
     parts = {"": config.model_dump(mode="json", exclude={"cameras"}) | {"software": running}} | cameras
     now = {name: dict(_flat(part)) for name, part in parts.items()}
     with desk.changing():

@@ -31,7 +31,8 @@ class CameraView(BaseModel):
     test_count: int
     priority: Priority = Field(description="That of its leak alarms.")
     score: float | None = Field(description="The best score of the newest clip. Null while it is not judged.")
-    threshold: float = Field(description="The score that counts as gas.")
+    threshold: float | None = Field(description="The score that counts as gas. Null until a worker has reported.")
+    worker: str | None = Field(description="In a cluster, the worker that reported on it last.")
     hold: HoldMode | None = Field(description="`out_of_service` or `suppressed`, if its alarms are kept from sounding.")
     hold_reason: str | None
     hold_by: str | None

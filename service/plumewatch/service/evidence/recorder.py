@@ -1,32 +1,35 @@
-"""Writes each alarm's evidence on a thread of its own, so that no alarm waits for it."""
+"""Makes each alarm's evidence on a thread of its own, so that no alarm waits for it."""
 
 import logging
+import shutil
 import threading
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import get_args
 
 from pydantic import JsonValue
 
-from plumewatch.alarms.records import Alarm, Kind
+from plumewatch.alarms.records import Kind
 from plumewatch.runtime.errors import UserError
-from plumewatch.service.config import EvidenceConfig
-from plumewatch.service.desk import AlarmDesk
 from plumewatch.service.evidence.rendering import AFTER_S, render
-from plumewatch.service.evidence.store import Evidence, EvidenceStore, FileName
+from plumewatch.service.evidence.store import Evidence, FileName
 from plumewatch.service.ingest.tape import Take, Tape
+from plumewatch.service.station.messages import Parcel, Subject
+from plumewatch.service.storage.files import require_room
 
 log = logging.getLogger(__name__)
 
 _MOST_WAITING_BYTES = 400_000_000
-_SWEEP_S, _RETRY_S = 600.0, 5.0
+_RETRY_S = 5.0
 # Frames reach the tape a little after they were taken.
 _LATE_FRAMES_S = 0.5
 
 
 @dataclass(frozen=True)
 class _Task:
-    alarm: Alarm
+    subject: Subject
     alarm_s: float
     take: Take
     settings: dict[str, JsonValue]
@@ -35,40 +38,34 @@ class _Task:
 
     @property
     def urgency(self) -> tuple[bool, bool, float]:
-        return self.alarm.kind is Kind.LEAK, not self.complete, -self.alarm_s
+        return self.subject.kind is Kind.LEAK, not self.complete, -self.alarm_s
 
 
 class EvidenceRecorder:
-    """A leak's is written twice: what came before it at once, for the operator, and then the whole."""
+    """A leak's is made twice: what came before it at once, for the operator, and then the whole."""
 
-    def __init__(self, store: EvidenceStore, desk: AlarmDesk, limits: EvidenceConfig) -> None:
-        self.store, self.limits, self._desk = store, limits, desk
+    def __init__(self, folder: Path, software: dict[str, JsonValue], keep: Callable[[Parcel], None]) -> None:
+        self._draft, self._software, self._keep = folder / "draft", software, keep
         self._tasks: list[_Task] = []
         self._changed = threading.Condition()
-        self._failing, self._fits = False, True
+        self.failing = False
 
-    @property
-    def troubled(self) -> bool:
-        return self._failing or not self._fits
-
-    def waiting(self) -> set[int]:
+    def waiting(self) -> list[str]:
         with self._changed:
-            return {task.alarm.id for task in self._tasks}
+            return [task.subject.key for task in self._tasks if task.complete]
 
-    def record(self, alarm: Alarm, tape: Tape, settings: dict[str, JsonValue]) -> None:
-        now_s = time.monotonic()
-        whole = _Task(alarm, now_s, tape.take(now_s + AFTER_S), settings, now_s + AFTER_S + _LATE_FRAMES_S, True)
+    def record(self, subject: Subject, tape: Tape, settings: dict[str, JsonValue]) -> None:
+        now_s, settings = time.monotonic(), self._software | settings
+        whole = _Task(subject, now_s, tape.take(now_s + AFTER_S), settings, now_s + AFTER_S + _LATE_FRAMES_S, True)
         with self._changed:
-            self._tasks += [whole, *[replace(whole, due_s=now_s, complete=False)] * (alarm.kind is Kind.LEAK)]
+            self._tasks += [whole, *[replace(whole, due_s=now_s, complete=False)] * (subject.kind is Kind.LEAK)]
             while sum(task.take.size for task in self._tasks if task.complete) > _MOST_WAITING_BYTES:
                 self._drop(dropped := min(self._tasks, key=lambda task: task.urgency))
-                log.error("Too much evidence waits to be written, so alarm %d gets none.", dropped.alarm.id)
+                log.error("Too much evidence waits to be written, so an alarm of %s gets none.", dropped.subject.camera)
             self._changed.notify()
 
     def run(self, stop: threading.Event) -> None:
         """When it is stopped, it still writes what it has of each leak."""
-        self.store.take_stock()
-        sweep_s = 0.0
         while not stop.is_set():
             with self._changed:
                 due = [task for task in self._tasks if task.due_s <= time.monotonic()]
@@ -76,34 +73,38 @@ class EvidenceRecorder:
                     self._changed.wait(0.2)
             if due:
                 self._write(max(due, key=lambda task: task.urgency))
-            if due or time.monotonic() >= sweep_s:
-                self._fits = self.store.sweep(self.limits, self._desk.now(), self._desk.history.alarm)
-                sweep_s = time.monotonic() + (_SWEEP_S if self._fits else _RETRY_S)
-        for task in [task for task in self._tasks if task.complete and task.alarm.kind is Kind.LEAK]:
+        for task in [task for task in self._tasks if task.complete and task.subject.kind is Kind.LEAK]:
             self._write(replace(task, complete=task.due_s <= time.monotonic()))
 
     def _write(self, task: _Task) -> None:
         retry = []
         try:
-            with self.store.draft() as draft:
-                seconds, alarm_at_s = render(task.take, task.alarm_s, task.alarm.region, draft) or (None, None)
-                files = list(get_args(FileName)) if seconds else []
-                evidence = Evidence(
-                    complete=task.complete, files=files, seconds=seconds, alarm_at_s=alarm_at_s, settings=task.settings
-                )
-                self.store.publish(draft, task.alarm, evidence)
-            self._failing = False
+            self._keep(self._parcel(task))
+            self.failing = False
         except (OSError, UserError) as error:
-            if not self._failing:
+            if not self.failing:
                 log.error("Evidence cannot be written, and waits in memory. %s", error)
-            self._failing = True
+            self.failing = True
             retry = [replace(task, due_s=time.monotonic() + _RETRY_S)] * task.complete
         except Exception:
-            log.exception("The evidence of alarm %d could not be made.", task.alarm.id)
+            log.exception("The evidence of an alarm of %s could not be made.", task.subject.camera)
         with self._changed:
             self._drop(task)
             self._tasks += retry
 
+    def _parcel(self, task: _Task) -> Parcel:
+        self._draft.mkdir(parents=True, exist_ok=True)
+        try:
+            require_room(self._draft)
+            seconds, alarm_at_s = render(task.take, task.alarm_s, task.subject.region, self._draft) or (None, None)
+            files = {name: (self._draft / name).read_bytes() for name in get_args(FileName) if seconds}
+        finally:
+            shutil.rmtree(self._draft, ignore_errors=True)
+        evidence = Evidence(
+            complete=task.complete, files=list(files), seconds=seconds, alarm_at_s=alarm_at_s, settings=task.settings
+        )
+        return Parcel(subject=task.subject, evidence=evidence, files=files)
+
     def _drop(self, task: _Task) -> None:
         """The first part must not be written over the whole."""
-        self._tasks = [t for t in self._tasks if t.alarm.id != task.alarm.id or (t.complete and not task.complete)]
+        self._tasks = [t for t in self._tasks if t.subject != task.subject or (t.complete and not task.complete)]

@@ -7,14 +7,11 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from plumewatch.alarms.records import Alarm, Kind, Outcome
-from plumewatch.runtime.backend import Backend
-from plumewatch.runtime.detections import overlap
-from plumewatch.service.camera_config import CameraSettings
+from plumewatch.service.camera_config import CameraConfig, CameraSettings
 from plumewatch.service.desk import AlarmDesk
 from plumewatch.service.evidence.store import EvidenceStore
-from plumewatch.service.feed import Feed
-from plumewatch.service.ingest.frames import decoded_frames, open_video
-from plumewatch.service.playback import played
+from plumewatch.service.station.requests import ReplayClip
+from plumewatch.service.stations import Stations
 from plumewatch.service.storage.history import AlarmFilter
 
 _MOST_REPLAYED = 25
@@ -34,21 +31,23 @@ class Replay(BaseModel):
     left_out: int = Field(description="Older leak alarms that have a clip, and were not replayed.")
 
 
-def replay(feed: Feed, proposed: CameraSettings, desk: AlarmDesk, store: EvidenceStore, backend: Backend) -> Replay:
+def replay(
+    camera: CameraConfig, proposed: CameraSettings, desk: AlarmDesk, store: EvidenceStore, stations: Stations
+) -> Replay:
     """Confirmed leaks come first, and then the newest."""
 
     def raises(alarm: Alarm, clip: Path, settings: CameraSettings) -> bool:
-        with open_video(clip) as container:
-            results = played(decoded_frames(container), backend, settings, desk.settings, feed.framing.tour)
-            leaks = (leak for _, raised in results for leak in raised)
-            return any(alarm.region and overlap(leak.track.box, alarm.region) > 0 for leak in leaks)
+        assert alarm.region
+        return stations.ask(
+            ReplayClip(camera=camera.name, mp4=clip.read_bytes(), region=alarm.region, settings=settings)
+        )
 
-    confirmed = desk.history.alarms(AlarmFilter(feed.name, outcome=Outcome.CONFIRMED_LEAK), 1000)
-    leaks = {alarm.id: alarm for alarm in confirmed + desk.history.alarms(AlarmFilter(feed.name, Kind.LEAK), 1000)}
+    confirmed = desk.history.alarms(AlarmFilter(camera.name, outcome=Outcome.CONFIRMED_LEAK), 1000)
+    leaks = {alarm.id: alarm for alarm in confirmed + desk.history.alarms(AlarmFilter(camera.name, Kind.LEAK), 1000)}
     clips = [(alarm, clip) for alarm in leaks.values() if (clip := store.folder_of(alarm) / "plain.mp4").is_file()]
     replayed = []
     for alarm, clip in clips[:_MOST_REPLAYED]:
         kept = raises(alarm, clip, proposed)
-        result = "kept" if kept else "lost" if raises(alarm, clip, feed.settings) else "not_reproduced"
+        result = "kept" if kept else "lost" if raises(alarm, clip, camera.settings) else "not_reproduced"
         replayed.append(Replayed(alarm=alarm.id, raised_at=alarm.raised_at, outcome=alarm.outcome, result=result))  # type: ignore[arg-type]
     return Replay(alarms=replayed, left_out=len(clips) - len(replayed))

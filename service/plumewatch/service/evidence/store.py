@@ -1,11 +1,9 @@
 """The evidence folder: one subfolder for each alarm, and the rules by which they are deleted."""
 
-import errno
-import os
 import re
 import shutil
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -15,12 +13,11 @@ from pydantic import BaseModel, Field, JsonValue
 
 from plumewatch.alarms.records import Alarm, Kind, Outcome, State
 from plumewatch.service.config import EvidenceConfig
+from plumewatch.service.storage.files import require_room, sync, write_whole
 
 FileName = Literal["plain.jpg", "enhanced.jpg", "plain.mp4", "enhanced.mp4"]
 _RECORD_FILE = "record.json"
 _TIME_FORMAT = "%Y%m%dT%H%M%SZ"
-# Evidence leaves this much of the disk to the journal.
-_RESERVED_BYTES = 200_000_000
 
 
 class Evidence(BaseModel):
@@ -40,7 +37,7 @@ class _Stored(NamedTuple):
 
 
 class EvidenceStore:
-    """One thread writes and sweeps, and any may read."""
+    """One thread writes, another sweeps, and any may read."""
 
     def __init__(self, folder: Path) -> None:
         self._folder, self._lock = folder, threading.Lock()
@@ -60,35 +57,21 @@ class EvidenceStore:
         for path in self._folder.glob("*"):
             self._count(path)
 
-    @contextmanager
-    def draft(self) -> Iterator[Path]:
-        """An empty folder to write into, for `publish`."""
-        folder = self._folder / "draft"
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir(parents=True)
-        try:
-            if shutil.disk_usage(folder).free < _RESERVED_BYTES:
-                raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-            yield folder
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
-
-    def publish(self, draft: Path, alarm: Alarm, evidence: Evidence) -> None:
-        """Each file is whole on disk before it has its name, and the record comes last."""
-        (draft / _RECORD_FILE).write_text(evidence.model_dump_json(indent=2), encoding="utf-8")
-        folder = self.folder_of(alarm)
-        folder.mkdir(exist_ok=True)
-        for name in [*evidence.files, _RECORD_FILE]:
-            _sync(draft / name)
-            (draft / name).replace(folder / name)
-        _sync(folder)
-        _sync(self._folder)
+    def publish(self, alarm: Alarm, evidence: Evidence, files: Mapping[FileName, bytes]) -> None:
+        """The record comes last."""
+        (folder := self.folder_of(alarm)).mkdir(parents=True, exist_ok=True)
+        require_room(folder)
+        for name, content in [*files.items(), (_RECORD_FILE, evidence.model_dump_json(indent=2).encode())]:
+            write_whole(folder / name, content)
+        sync(self._folder)
         self._count(folder)
 
     def sweep(self, limits: EvidenceConfig, now: datetime, alarm_of: Callable[[int], Alarm | None]) -> bool:
         """Delete what is too old, and then faults' evidence before leaks'. Returns whether the rest fits the limit."""
         oldest_kept, most_bytes = now - timedelta(days=limits.keep_days), limits.most_gb * 1e9
-        by_worth = sorted(self._stored.items(), key=lambda i: (i[1].raised_at >= oldest_kept, i[1].is_leak, i[1]))
+        by_worth = sorted(
+            self._stored.copy().items(), key=lambda i: (i[1].raised_at >= oldest_kept, i[1].is_leak, i[1])
+        )
         for name, stored in by_worth:
             if stored.raised_at >= oldest_kept and self.size <= most_bytes:
                 break
@@ -99,7 +82,7 @@ class EvidenceStore:
                 if stored.is_leak and not (alarm and known and _is_expendable(alarm)):
                     continue
                 shutil.rmtree(self._folder / name, ignore_errors=True)
-            self.size -= self._stored.pop(name).size
+                self.size -= self._stored.pop(name).size
         return self.size <= most_bytes
 
     @contextmanager
@@ -111,18 +94,11 @@ class EvidenceStore:
     def _count(self, folder: Path) -> None:
         if found := re.fullmatch(r"(\d+)-(leak|fault)-(\d{8}T\d{6}Z)", folder.name):
             raised_at = datetime.strptime(found[3], _TIME_FORMAT).replace(tzinfo=UTC)
-            size = sum(file.stat().st_size for file in folder.glob("*"))
-            self.size += size - (self._stored[folder.name].size if folder.name in self._stored else 0)
-            self._stored[folder.name] = _Stored(raised_at, int(found[1]), found[2] == Kind.LEAK, size)
+            with self._lock:
+                size = sum(file.stat().st_size for file in folder.glob("[!.]*"))
+                self.size += size - (self._stored[folder.name].size if folder.name in self._stored else 0)
+                self._stored[folder.name] = _Stored(raised_at, int(found[1]), found[2] == Kind.LEAK, size)
 
 
 def _is_expendable(leak: Alarm) -> bool:
     return leak.state is State.NORMAL and leak.outcome is not Outcome.CONFIRMED_LEAK
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

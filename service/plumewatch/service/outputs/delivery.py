@@ -48,8 +48,9 @@ class Delivery:
         while not stop.wait(retry_s or _POLL_S * (self._seq >= self._desk.journal.seq)):
             if self._seq >= self._desk.journal.seq:
                 continue
-            (event,), (status, cameras, _) = self._desk.history.events_after(self._seq, 1), self._plant.overview()
-            camera = next((camera for camera in cameras if camera.name == event.alarm.camera), None)
+            (event,) = self._desk.history.events_after(self._seq, 1)
+            status, cameras, _ = self._plant.overview([event.alarm.camera or ""])
+            camera = cameras[0] if cameras else None
             try:
                 send(Message(type=event.type, seq=event.seq, alarm=event.alarm, camera=camera, status=status))
             except NotDeliveredError as error:

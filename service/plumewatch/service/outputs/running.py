@@ -9,6 +9,7 @@ from contextlib import AbstractAsyncContextManager, ExitStack, closing, contextm
 from functools import partial
 
 from plumewatch.alarms.reasons import Reason
+from plumewatch.service.crew import Crew
 from plumewatch.service.outputs.config import OutputsConfig
 from plumewatch.service.outputs.delivery import Delivery
 from plumewatch.service.pipeline import Pipeline
@@ -20,36 +21,29 @@ _STOP_S = 2.0
 
 @contextmanager
 def outputs(pipeline: Pipeline, access: Access) -> Iterator[None]:
-    """A server that cannot start is an error. An output that stops, or is not heard for a minute, is a fault."""
+    """A server that cannot start is an error. A receiver that takes nothing for a minute is a fault."""
     config, folder, plant = pipeline.config.outputs, pipeline.config.data_dir, pipeline.plant
     if config == OutputsConfig():
         yield
         return
-    stop, threads, deliveries = threading.Event(), list[threading.Thread](), list[Delivery]()
+    crew, deliveries = Crew(), list[Delivery]()
+    stop, start = crew.stop, crew.start
 
-    def start(name: str, work: Callable[[], object]) -> None:
-        threads.append(threading.Thread(target=work, name=name, daemon=True))
-        threads[-1].start()
-
-    def serve(name: str, server: AbstractAsyncContextManager[None]) -> None:
-        start(name, partial(asyncio.run, _serve(server, started := Future[None](), stop)))
+    def serve(name: str, server: Callable[[], AbstractAsyncContextManager[None]]) -> None:
+        started = Future[None]()
+        start(name, lambda: asyncio.run(_serve(server(), started, stop)))
         started.result()
 
     def delivery(receiver: str) -> Delivery:
         deliveries.append(Delivery(receiver, pipeline.desk, plant, store))
         return deliveries[-1]
 
-    def stop_all() -> None:
-        stop.set()
-        for thread in threads:
-            thread.join(_STOP_S)
-
     # These libraries log each refused request, some with their secrets.
     for library in ("pymodbus", "asyncua", "httpx"):
         logging.getLogger(library).setLevel(logging.CRITICAL)
     with ExitStack() as resources:
         store = resources.enter_context(closing(OutputStore(folder)))
-        resources.callback(stop_all)
+        resources.callback(crew.finish, _STOP_S)
         for webhook in config.webhooks:
             from plumewatch.service.outputs.webhook import run_webhook
 
@@ -63,25 +57,25 @@ def outputs(pipeline: Pipeline, access: Access) -> Iterator[None]:
             from plumewatch.service.outputs.modbus import modbus_server
 
             store.slots(camera.name for camera in pipeline.config.cameras)
-            serve("Modbus", modbus_server(config.modbus, plant, store))
+            serve("Modbus", partial(modbus_server, config.modbus, plant, store))
         if config.opcua:
             from plumewatch.service.outputs.opcua import opcua_server
 
-            serve("OPC UA", opcua_server(config.opcua, plant, access, folder))
-        pipeline.own_checks[Reason.OUTPUT] = lambda: (
-            not stop.is_set()
-            and (any(one.troubled for one in deliveries) or not all(thread.is_alive() for thread in threads))
-        )
+            serve("OPC UA", partial(opcua_server, config.opcua, plant, access, folder))
+        pipeline.own_checks[Reason.OUTPUT] = lambda: any(one.troubled for one in deliveries)
+        pipeline.crews.append(crew)
         yield
 
 
 async def _serve(server: AbstractAsyncContextManager[None], started: Future[None], stop: threading.Event) -> None:
     try:
         async with server:
-            started.set_result(None)
+            if not started.done():
+                started.set_result(None)
             while not stop.is_set():
                 await asyncio.sleep(0.2)
     except Exception as error:
         if started.done():
             raise
+        stop.set()
         started.set_exception(error)

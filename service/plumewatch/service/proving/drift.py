@@ -1,6 +1,6 @@
 """Compares one view with its own past: the same hour of earlier days or, on its first day, the last half hour."""
 
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -75,6 +75,11 @@ class DriftWatch:
             "hours": {hour: np.round(figures, 3).tolist() for hour, figures in self._by_hour.items()},
             "warning": self.warning,
         }
+
+    @property
+    def progress(self) -> tuple[bool, bool]:
+        """Whether it has learnt the usual figures, and the usual picture."""
+        return len(self._recent) >= _LOOKS_TO_LEARN, self.reference is not None
 
     @property
     def suspicion(self) -> Reason | None:
@@ -162,7 +167,3 @@ def _obscured(reference: Image, edges: Image) -> float:
     kept = now / (usual + 1e-3)
     # The root keeps a few hot edges from outweighing the rest of the picture.
     return float(np.average(kept < 0.35 * np.quantile(kept, 0.7), weights=np.sqrt(usual + 1e-3)))
-
-
-def watches(kept: dict[str | None, dict[str, Any]]) -> dict[str | None, DriftWatch]:
-    return defaultdict(DriftWatch, {view: DriftWatch(state) for view, state in kept.items()})

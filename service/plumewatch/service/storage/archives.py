@@ -32,7 +32,7 @@ def back_up(data_dir: Path, config: Path, out: Path) -> None:
                 live.backup(snapshot)
             archive.write(copy, path.name, zipfile.ZIP_DEFLATED, 1)
         archive.write(config, CONFIG_COPY)
-        for path in [*data_dir.glob("opcua-*"), *data_dir.glob("evidence/[0-9]*/*")]:
+        for path in [*data_dir.glob("opcua-*"), *data_dir.glob("evidence/[0-9]*/[!.]*")]:
             # Retention may delete it meanwhile.
             with suppress(FileNotFoundError):
                 archive.write(path, path.relative_to(data_dir))
@@ -74,7 +74,11 @@ def bundle_for_support(data_dir: Path, out: Path) -> None:
             "packages": {package.name: package.version for package in distributions()},
         },
         "settings": {
-            name: {key: value for key, value in part.items() if not key.startswith(("connection", "outputs", "tls"))}
+            name: {
+                key: value
+                for key, value in part.items()
+                if not key.startswith(("connection", "outputs", "tls", "cluster"))
+            }
             for name, part in json.loads(kept).items()
         },
         "events": [event | {"alarm": {key: event["alarm"].get(key) for key in _SAFE_OF_AN_ALARM}} for event in events],

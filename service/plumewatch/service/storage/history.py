@@ -84,6 +84,12 @@ class History:
         latest: float | None = self._rows(query, camera)[0][0]
         return latest
 
+    def leaks_cleared_since(self, camera: str, since: datetime) -> list[Alarm]:
+        unwritten = {e.alarm.id: e.alarm for e in self._journal.unwritten if e.alarm.camera == camera}
+        written = self._select({"camera = ?": camera, "kind = ?": Kind.LEAK, "cleared_s >= ?": since.timestamp()})
+        alarms = {alarm.id: alarm for alarm in written} | unwritten
+        return [a for a in alarms.values() if a.kind is Kind.LEAK and a.cleared_at and a.cleared_at >= since]
+
     def may_show_gas(self, camera: str | None, from_s: float, to_s: float) -> bool:
         """Whether a leak alarm that has not been judged false stood at some time between."""
         query = """SELECT 1 FROM alarms WHERE camera = ? AND kind = 'leak' AND outcome IS NOT 'false_alarm'

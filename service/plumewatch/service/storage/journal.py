@@ -7,12 +7,11 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from plumewatch.alarms.records import Alarm, Event, EventType
 from plumewatch.runtime.errors import UserError
 from plumewatch.service.storage.audit import AUDIT_TABLE, AuditEntry
 from plumewatch.service.storage.database import open_database
+from plumewatch.service.storage.files import sole_use
 
 JOURNAL_FILE = "journal.sqlite"
 
@@ -75,21 +74,18 @@ def require_journal(data_dir: Path) -> None:
 class Journal:
     """Changes gather until `commit`. Those that the disk refuses are published anyway, and written when it relents.
 
-    Writers take turns: it has no lock for threads. Anyone may read `seq` and `unwritten`.
+    Writers take turns: it has no lock for threads. Anyone may read `seq`, `commits` and `unwritten`.
     """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         with ExitStack() as resources:
             # The lock comes first, so that the file is never migrated under a service that is running.
-            try:
-                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-                resources.enter_context(FileLock(folder / "lock", timeout=0, thread_local=False))
-            except Timeout:
-                raise UserError(f"{folder}: another plumewatch uses it. Stop that, or set another data_dir.") from None
+            resources.enter_context(sole_use(folder, "set another data_dir"))
             self._database = resources.enter_context(closing(open_database(folder / JOURNAL_FILE, _MIGRATIONS)))
             self.close = resources.pop_all().close
         self.unwritten: tuple[Event, ...] = ()
+        self.commits = 0
         self._new: list[Event] = []
         self._entries: list[AuditEntry] = []
         self._values: dict[str, str] = {}
@@ -118,7 +114,7 @@ class Journal:
         """Returns the events that it published."""
         new, self._new = self._new, []
         if new or self.is_behind:
-            events = (*self.unwritten, *new)
+            events, self.commits = (*self.unwritten, *new), self.commits + 1
             try:
                 with self._database:
                     self._write(events)

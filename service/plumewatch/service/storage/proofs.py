@@ -1,16 +1,11 @@
 """What is known of each camera's sight: its tests, maps, saved views and usual pictures, and the weather."""
 
-import json
 import threading
 from datetime import timedelta
 from pathlib import Path
 from typing import Any, TypeVar
 
-import cv2
-import numpy as np
-
 from plumewatch.alarms.records import Weather
-from plumewatch.runtime.images import Image
 from plumewatch.service.proving.results import BumpTest, Proof
 from plumewatch.service.storage.database import open_database
 
@@ -63,8 +58,8 @@ class Proofs:
             AND json_extract(record, '$.view') IS ? LIMIT 1"""
         return bool(self._run(query, test.camera, test.optical_depth, test.equipment, test.view))
 
-    def add_view(self, camera: str, view: str, grey: Image) -> None:
-        self._run("INSERT INTO views VALUES (NULL, ?, ?, ?)", camera, view, cv2.imencode(".png", grey)[1].tobytes())
+    def add_view(self, camera: str, view: str, png: bytes) -> None:
+        self._run("INSERT INTO views VALUES (NULL, ?, ?, ?)", camera, view, png)
         own = "FROM views WHERE camera = ?1 AND view = ?2"
         self._run(
             f"DELETE {own} AND id NOT IN (SELECT id {own} ORDER BY id DESC LIMIT ?3)", camera, view, _PICTURES_OF_A_VIEW
@@ -80,16 +75,16 @@ class Proofs:
         for table in ("views", "drift"):
             self._run(f"DELETE FROM {table} WHERE camera = ? AND view = ?", camera, view)
 
-    def view_pictures(self, camera: str, view: str) -> list[Image]:
-        rows = self._run("SELECT png FROM views WHERE camera = ? AND view = ? ORDER BY id", camera, view)
-        return [np.asarray(cv2.imdecode(np.frombuffer(png, np.uint8), cv2.IMREAD_GRAYSCALE)) for (png,) in rows]
+    def view_pictures(self, camera: str, view: str) -> list[bytes]:
+        query = "SELECT png FROM views WHERE camera = ? AND view = ? ORDER BY id"
+        return [png for (png,) in self._run(query, camera, view)]
 
-    def keep_drift(self, camera: str, view: str | None, state: dict[str, Any] | None) -> None:
-        self._run("REPLACE INTO drift VALUES (?, ?, ?)", camera, view or "", json.dumps(state))
+    def keep_drift(self, camera: str, states: dict[str, str]) -> None:
+        for view, state in states.items():
+            self._run("REPLACE INTO drift VALUES (?, ?, ?)", camera, view, state)
 
-    def drift(self, camera: str) -> dict[str | None, dict[str, Any]]:
-        rows = self._run("SELECT view, state FROM drift WHERE camera = ?", camera)
-        return {view or None: json.loads(state) for view, state in rows}
+    def drift(self, camera: str) -> dict[str, str]:
+        return dict(self._run("SELECT view, state FROM drift WHERE camera = ?", camera))
 
     def add_weather(self, weather: Weather) -> None:
         """One reading is kept for every 5 minutes."""

@@ -8,7 +8,7 @@ from fastapi.security import HTTPBearer, SecurityScopes
 from pydantic import BaseModel, Field, StringConstraints
 
 from plumewatch.alarms.records import Alarm
-from plumewatch.service.feed import Feed
+from plumewatch.service.camera_config import CameraConfig
 from plumewatch.service.live_config import LiveConfig
 from plumewatch.service.pipeline import Pipeline
 from plumewatch.service.storage.access import Access
@@ -81,9 +81,9 @@ Operator = Annotated[User, AS_OPERATOR]
 Admin = Annotated[User, AS_ADMIN]
 
 
-async def _feed(name: str, service: Service) -> Feed:
-    if feed := service.feeds.get(name):
-        return feed
+async def _camera(name: str, service: Service) -> CameraConfig:
+    if camera := service.cameras.get(name):
+        return camera
     raise HTTPException(404, "There is no such camera.")
 
 
@@ -91,5 +91,5 @@ def _alarm(id: AlarmId, service: Service) -> Alarm:
     return service.desk.alarm(id)
 
 
-Camera = Annotated[Feed, Depends(_feed)]
+Camera = Annotated[CameraConfig, Depends(_camera)]
 KnownAlarm = Annotated[Alarm, Depends(_alarm)]

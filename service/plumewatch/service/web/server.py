@@ -1,8 +1,10 @@
 """Puts the web application together, and runs it with the pipeline."""
 
+import gc
 import signal
 import socket
 import sqlite3
+import sys
 import threading
 from collections.abc import Callable
 from contextlib import closing, suppress
@@ -74,7 +76,7 @@ def web_app(pipeline: Pipeline, access: Access, live_config: LiveConfig) -> Fast
     return app
 
 
-def serve(path: Path, config: Config, backend: Backend, started: Callable[[str, Access], None]) -> None:
+def serve(path: Path, config: Config, backend: Backend | None, started: Callable[[str, Access], None]) -> None:
     """Run until SIGINT or SIGTERM, and reload at SIGHUP. `started` gets the address once it listens."""
     # uvicorn raises the signal again after it stops. As an exception, that lets the pipeline stop in order.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -103,7 +105,16 @@ def serve(path: Path, config: Config, backend: Backend, started: Callable[[str, 
         )
         scheme = "https" if config.tls else "http"
         started(f"{scheme}://{config.listen.rpartition(':')[0]}:{listener.getsockname()[1]}", access)
+        _favour_quick_replies(config)
         uvicorn.Server(settings).run([listener])
+
+
+def _favour_quick_replies(config: Config) -> None:
+    # A full collection of all that was loaded at the start would stop every thread for tens of milliseconds.
+    gc.freeze()
+    if config.cluster:
+        # A reply needs the interpreter many times, and by default waits 5 ms for it each time behind a scrape.
+        sys.setswitchinterval(0.0003)
 
 
 def _listening(address: str) -> socket.socket:

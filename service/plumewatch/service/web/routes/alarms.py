@@ -87,7 +87,7 @@ def alarms(
     """Every alarm, newest first. `since` and `until` bound when it was raised."""
     history = service.desk.history
     # A misspelt name must not read as a camera with no alarms. A removed camera's history stays open.
-    if camera is not None and camera not in service.feeds and not history.alarms(AlarmFilter(camera), 1):
+    if camera is not None and camera not in service.cameras and not history.alarms(AlarmFilter(camera), 1):
         raise HTTPException(404, "There is no such camera.")
     found = history.alarms(AlarmFilter(camera, kind, state, priority, outcome, since, until), limit + 1, cursor)
     return page_of([(alarm.id, alarm) for alarm in found], limit)

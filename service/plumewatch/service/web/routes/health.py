@@ -1,6 +1,7 @@
 """How the service itself is doing."""
 
 import shutil
+from collections import Counter
 from datetime import datetime
 
 from fastapi import APIRouter, HTTPException, Response
@@ -10,6 +11,13 @@ from pydantic import BaseModel, Field, JsonValue
 from plumewatch.service.web.parameters import AS_VIEWER, Service
 
 router = APIRouter(tags=["health"])
+
+
+class WorkerHealth(BaseModel):
+    name: str
+    ready: bool
+    cameras: int
+    software: dict[str, JsonValue]
 
 
 class Health(BaseModel):
@@ -22,10 +30,12 @@ class Health(BaseModel):
     evidence_limit_gb: float
     evidence_waiting: int = Field(description="Alarms whose evidence is still to be written.")
     counters: dict[str, dict[str, float]] = Field(description="Each camera's, since the start, as in /metrics.")
+    workers: list[WorkerHealth] = Field(description="In a cluster, those that are reporting.")
 
 
 @router.get("/api/v1/health", dependencies=[AS_VIEWER])
 def health(service: Service) -> Health:
+    loads = Counter(camera.worker for camera in service.plant.states.values())
     return Health(
         ready=service.ready,
         started_at=service.started_at,
@@ -34,8 +44,13 @@ def health(service: Service) -> Health:
         disk_free_gb=round(shutil.disk_usage(service.config.data_dir).free / 1e9, 3),
         evidence_gb=round(service.evidence.store.size / 1e9, 3),
         evidence_limit_gb=service.evidence.limits.most_gb,
-        evidence_waiting=len(service.evidence.waiting()),
+        evidence_waiting=len(service.evidence_waiting()),
         counters=service.metrics.by_camera(),
+        workers=[
+            WorkerHealth(name=name, ready=status.ready, cameras=loads[name], software=status.software)
+            for name, status in sorted(service.stations.statuses().items())
+            if name
+        ],
     )
 
 

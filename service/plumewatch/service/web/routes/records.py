@@ -51,8 +51,8 @@ def _saved_as(name: str) -> dict[str, str]:
 
 @router.get("/alarms/{id}/evidence", dependencies=[AS_VIEWER])
 def evidence(alarm: KnownAlarm, service: Service) -> EvidenceStatus:
-    writing = alarm.id in service.evidence.waiting()
-    return EvidenceStatus(writing=writing, evidence=service.evidence.store.read(alarm))
+    writing, stored = service.is_writing(alarm), service.evidence.store.read(alarm)
+    return EvidenceStatus(writing=writing and not (stored and stored.complete), evidence=stored)
 
 
 @router.get("/alarms/{id}/evidence/{file}", dependencies=[AS_VIEWER], response_class=FileResponse)

@@ -11,13 +11,12 @@ from pydantic import BaseModel, Field, ValidationError
 from plumewatch.alarms.reasons import Reason
 from plumewatch.runtime.recordings import VIDEO_SUFFIXES
 from plumewatch.service.camera_config import CameraConfig, CameraSettings
-from plumewatch.service.check import try_camera
 from plumewatch.service.config_parts import Label
-from plumewatch.service.drawing import as_data_url, as_jpeg, no_wider_than
+from plumewatch.service.drawing import as_data_url, as_jpeg, from_png
 from plumewatch.service.evidence.replaying import Replay, replay
-from plumewatch.service.feed import Feed
 from plumewatch.service.live_config import LiveConfig
-from plumewatch.service.settings import camera_settings
+from plumewatch.service.station.messages import Source
+from plumewatch.service.station.requests import PresentView, TryCamera
 from plumewatch.service.storage.audit import CONFIG_FILE, AuditEntry
 from plumewatch.service.views import TourView
 from plumewatch.service.web.parameters import (
@@ -34,7 +33,6 @@ from plumewatch.service.web.parameters import (
 
 router = APIRouter(prefix="/api/v1", tags=["setting up"])
 
-_PICTURE_WIDTH = 640
 _WITH_A_LIVE_PICTURE = Reason.OK, Reason.BETWEEN_VIEWS, Reason.STARTING, Reason.RECOVERING, Reason.SLOW
 Model = TypeVar("Model", bound=BaseModel)
 Changes = Annotated[dict[str, Any], JsonBody(description="Keys of CameraSettings. Null gives the default.")]
@@ -83,8 +81,8 @@ def _validated(model: type[Model], values: dict[str, Any], folder: Path | None =
         ) from None
 
 
-def _proposed(feed: Feed, changes: dict[str, Any]) -> CameraSettings:
-    merged = camera_settings(feed.settings) | changes
+def _proposed(camera: CameraConfig, changes: dict[str, Any]) -> CameraSettings:
+    merged = camera.settings.model_dump(mode="json") | changes
     defaults = {key for key, value in merged.items() if value is None} & CameraSettings.model_fields.keys()
     return _validated(CameraSettings, {key: merged[key] for key in merged.keys() - defaults})
 
@@ -99,8 +97,8 @@ def reload(admin: Admin, config: ConfigFile) -> Reloaded:
 @router.post("/camera-trial", dependencies=[AS_ADMIN])
 def camera_trial(connection: Connection, config: ConfigFile, service: Service) -> Trial:
     """Try an address for up to 25 s, until it gives a clip that is fit to judge."""
-    trial = try_camera(connection.checked(config).source, service.manifest)
-    picture = None if trial.picture is None else as_data_url(as_jpeg(no_wider_than(trial.picture, _PICTURE_WIDTH)))
+    trial = service.stations.ask(TryCamera(source=Source.of(connection.checked(config).source)))
+    picture = as_data_url(trial.jpeg) if trial.jpeg else None
     (width, height), reason = trial.size, trial.reason
     return Trial(
         reason=reason, detail=reason.detail, width=width, height=height, fps=round(trial.fps, 1), picture=picture
@@ -112,74 +110,79 @@ def add_camera(admin: Admin, new: NewCamera, config: ConfigFile, service: Servic
     new.checked(config)
     with config.lock:
         config.reload(CONFIG_FILE)
-        if new.name in service.feeds:
+        if new.name in service.cameras:
             raise HTTPException(409, "A camera has that name. Choose another.")
         config.edit(new.name, new.keys() | new.settings.model_dump(mode="json", exclude_defaults=True), admin.name)
     return new.settings
 
 
 @router.delete("/cameras/{name}", status_code=204)
-def remove_camera(admin: Admin, feed: Camera, config: ConfigFile) -> None:
+def remove_camera(admin: Admin, camera: Camera, config: ConfigFile) -> None:
     """Its history stays. Its standing alarms clear, and wait to be acknowledged."""
-    config.edit(feed.name, None, admin.name)
+    config.edit(camera.name, None, admin.name)
 
 
 @router.put("/cameras/{name}/connection", status_code=204)
-def change_connection(admin: Admin, feed: Camera, connection: Connection, config: ConfigFile) -> None:
+def change_connection(admin: Admin, camera: Camera, connection: Connection, config: ConfigFile) -> None:
     """The old user and password are dropped, so that they are never sent to a new address."""
     connection.checked(config)
-    config.edit(feed.name, connection.keys() | {"password_env": None, "password_file": None}, admin.name)
+    config.edit(camera.name, connection.keys() | {"password_env": None, "password_file": None}, admin.name)
 
 
 @router.get("/cameras/{name}/settings", dependencies=[AS_VIEWER])
-def settings(feed: Camera) -> CameraSettings:
-    return _proposed(feed, {})
+def settings(camera: Camera) -> CameraSettings:
+    return _proposed(camera, {})
 
 
 @router.post("/cameras/{name}/settings/replay", dependencies=[AS_ADMIN])
-def replay_changes(feed: Camera, changes: Changes, service: Service) -> Replay:
+def replay_changes(camera: Camera, changes: Changes, service: Service) -> Replay:
     """Which of its past leak alarms these changes would have lost. Nothing is saved."""
-    return replay(feed, _proposed(feed, changes), service.desk, service.evidence.store, service.spare.on_demand)
+    return replay(camera, _proposed(camera, changes), service.desk, service.evidence.store, service.stations)
 
 
 @router.patch("/cameras/{name}/settings")
 def change_settings(
-    admin: Admin, feed: Camera, changes: Changes, config: ConfigFile, service: Service
+    admin: Admin, camera: Camera, changes: Changes, config: ConfigFile, service: Service
 ) -> CameraSettings:
     with config.lock:
-        views, proposed = feed.settings.views, _proposed(feed, changes)
+        camera = service.cameras.get(camera.name, camera)
+        views, proposed = camera.views, _proposed(camera, changes)
         written = proposed.model_dump(mode="json", exclude_defaults=True)
         # A default that was chosen is written out, so that its line and its comment stay.
-        chosen = {key: value for key, value in camera_settings(proposed).items() if changes.get(key) not in (None, [])}
-        config.edit(feed.name, {key: written.get(key, chosen.get(key)) for key in changes}, admin.name)
+        chosen = {
+            key: value for key, value in proposed.model_dump(mode="json").items() if changes.get(key) not in (None, [])
+        }
+        config.edit(camera.name, {key: written.get(key, chosen.get(key)) for key in changes}, admin.name)
         for view in (view.name for view in views if view.name not in proposed.view_names):
-            feed.drift.pop(view, None)
-            service.proofs.forget_view(feed.name, view)
+            service.proofs.forget_view(camera.name, view)
     return proposed
 
 
 @router.get("/cameras/{name}/views", dependencies=[AS_VIEWER])
-def views(feed: Camera, service: Service) -> list[TourView]:
-    return service.plant.tour(feed.name)
+def views(camera: Camera, service: Service) -> list[TourView]:
+    return service.plant.tour(camera.name)
 
 
 @router.put("/cameras/{name}/views/{view}", status_code=204)
-def save_view(admin: Admin, feed: Camera, view: Label, config: ConfigFile, service: Service) -> None:
+def save_view(admin: Admin, camera: Camera, view: Label, config: ConfigFile, service: Service) -> None:
     """Keep the present picture as this view, or as one more picture of it. A fixed camera's zones join its first."""
     with config.lock:
-        if not (still := feed.still) or service.plant.sight(feed.name) not in _WITH_A_LIVE_PICTURE:
+        camera = service.cameras.get(camera.name, camera)
+        is_live = service.plant.sight(camera.name) in _WITH_A_LIVE_PICTURE
+        if not (is_live and (present := service.stations.ask(PresentView(camera=camera.name)))):
             raise HTTPException(409, "The camera has no good picture just now.")
-        if still.view not in (None, view):
-            raise HTTPException(409, f"The camera shows the view {still.view!r}, or one too like it to tell apart.")
-        current = camera_settings(feed.settings)
-        if view not in feed.settings.view_names:
+        showing, png = present
+        if showing not in (None, view):
+            raise HTTPException(409, f"The camera shows the view {showing!r}, or one too like it to tell apart.")
+        current = camera.settings.model_dump(mode="json")
+        if view not in camera.view_names:
             changes = {
                 part: [area | {"view": area["view"] or view} for area in current[part]] for part in ("zones", "masks")
             }
-            change_settings(admin, feed, changes | {"views": [*current["views"], {"name": view}]}, config, service)
-        service.proofs.add_view(feed.name, view, no_wider_than(still.exposure, _PICTURE_WIDTH))
-        service.desk.audit(AuditEntry(who=admin.name, action="view saved", subject=feed.name, detail={"view": view}))
-        feed.configure(feed.settings)
+            change_settings(admin, camera, changes | {"views": [*current["views"], {"name": view}]}, config, service)
+        service.proofs.add_view(camera.name, view, png)
+        service.desk.audit(AuditEntry(who=admin.name, action="view saved", subject=camera.name, detail={"view": view}))
+        service.send_orders()
 
 
 @router.get(
@@ -188,7 +191,7 @@ def save_view(admin: Admin, feed: Camera, view: Label, config: ConfigFile, servi
     response_class=Response,
     responses=file_of("image/jpeg"),
 )
-def view_picture(feed: Camera, view: str, service: Service) -> Response:
-    if not (pictures := service.proofs.view_pictures(feed.name, view)):
+def view_picture(camera: Camera, view: str, service: Service) -> Response:
+    if not (pictures := service.proofs.view_pictures(camera.name, view)):
         raise HTTPException(404, "No picture is saved for such a view.")
-    return Response(as_jpeg(pictures[-1]), media_type="image/jpeg")
+    return Response(as_jpeg(from_png(pictures[-1])), media_type="image/jpeg")
