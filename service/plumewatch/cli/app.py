@@ -8,12 +8,34 @@ from typing import Annotated, cast
 
 import typer
 
-from plumewatch.cli import access, adapt, archives, evaluate, export, points, scan, service, simulate, train, worker
+from plumewatch.cli import (
+    access,
+    adapt,
+    archives,
+    demo,
+    evaluate,
+    export,
+    points,
+    scan,
+    service,
+    simulate,
+    train,
+    worker,
+)
 from plumewatch.runtime.errors import UserError
 
 # Plain tracebacks never show local variables, which can hold a camera's password.
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-_FOR_PLANTS = service.demo, service.serve, worker.worker, service.check, points.points, scan.scan, simulate.simulate
+_FOR_PLANTS = (
+    demo.demo,
+    demo.demo_cameras,
+    service.serve,
+    worker.worker,
+    service.check,
+    points.points,
+    scan.scan,
+    simulate.simulate,
+)
 _FOR_RECORDS = archives.backup, archives.restore, archives.support_bundle
 for command in (*_FOR_PLANTS, *_FOR_RECORDS, evaluate.evaluate, adapt.adapt, train.train, export.export, export.bench):
     app.command()(command)

@@ -1,7 +1,5 @@
 """Commands that watch cameras."""
 
-import json
-import tempfile
 from contextlib import closing, nullcontext
 from pathlib import Path
 from typing import Annotated
@@ -13,8 +11,6 @@ from plumewatch.cli.logs import LogFormat, start_logging
 
 ConfigArgument = Annotated[Path, typer.Argument(metavar="CONFIG", parser=local_path, help="A YAML config file.")]
 
-_DEMO_SEEDS = {"north-flange": 21, "compressor": 9, "tank-farm": 2}
-_DEMO_LEAKING, _DEMO_LEAK_S = "north-flange", 8
 _CHECKS_AT_ONCE = 32
 
 
@@ -69,35 +65,3 @@ def check(config_path: ConfigArgument) -> None:
                 print(f"{camera.name}: FAILED, {trial.reason}. {trial.reason.detail}", flush=True)
                 failed = True
     raise typer.Exit(failed)
-
-
-def demo(
-    port: Annotated[int, typer.Option(min=0, max=65535, help="The web server's port. 0 takes any free one.")] = 0,
-) -> None:
-    """Run the whole service on simulated RTSP cameras, one of which starts to leak."""
-    from plumewatch.service.config_file import load_config
-    from plumewatch.service.demo.rtsp_server import rtsp_server
-    from plumewatch.service.storage.access import Access
-    from plumewatch.service.storage.audit import SERVICE
-    from plumewatch.service.users import Role, User
-    from plumewatch.service.web import server
-    from plumewatch.simulator.video import Scenario, SimulatedCamera
-
-    def started(address: str, access: Access) -> None:
-        user = User("demo", Role.ADMIN)
-        print(f"Open this one-time address in a browser:\n\n    {address}/signin?code={access.create_link(user)}\n")
-        print(f"Token for the API and /metrics: {access.create_token(user, SERVICE)}")
-        print(f"{_DEMO_LEAKING} starts to leak in {_DEMO_LEAK_S} s. Press Ctrl+C to stop.", flush=True)
-
-    backend = load_backend(None, "onnx-cpu")
-    cameras = {
-        name: SimulatedCamera(Scenario(seed, leak_from_s=_DEMO_LEAK_S, optical_depth=2 * (name == _DEMO_LEAKING)))
-        for name, seed in _DEMO_SEEDS.items()
-    }
-    start_logging()
-    with tempfile.TemporaryDirectory(prefix="plumewatch-demo-") as data_dir, rtsp_server(cameras) as rtsp:
-        settings = [{"name": name, "url": f"{rtsp}/{name}", "band": "mwir"} for name in cameras]
-        (path := Path(data_dir, "demo.yml")).write_text(
-            json.dumps({"listen": f"127.0.0.1:{port}", "cameras": settings})
-        )
-        server.serve(path, load_config(path), backend, started)

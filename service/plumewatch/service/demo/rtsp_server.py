@@ -1,4 +1,4 @@
-"""Just enough of an RTSP server (RFC 2326) to send H.264 over TCP (RFC 6184) on loopback."""
+"""Just enough of an RTSP server (RFC 2326) to send H.264 over TCP (RFC 6184)."""
 
 import itertools
 import re
@@ -14,7 +14,9 @@ from urllib.parse import urlsplit
 
 import av
 
+from plumewatch.runtime.errors import UserError
 from plumewatch.runtime.images import Image
+from plumewatch.service.config_parts import host_and_port
 from plumewatch.service.video_writer import H264_OPTIONS, video_frame
 
 Camera = Callable[[float], Image]
@@ -32,22 +34,26 @@ _DESCRIPTION = (
 
 
 @contextmanager
-def rtsp_server(cameras: Mapping[str, Camera]) -> Iterator[str]:
+def rtsp_server(cameras: Mapping[str, Camera], address: str = "127.0.0.1:0") -> Iterator[str]:
     """Gives the server's URL. Each camera, a function from seconds since the start to a picture, is a path under it."""
-    with _Server(cameras) as server:
+    try:
+        server = _Server(cameras, host_and_port(address))
+    except (OSError, ValueError, OverflowError):
+        raise UserError(f"Cannot listen on {address}. Give a free address and port, such as 127.0.0.1:8554.") from None
+    with server:
         threading.Thread(target=server.serve_forever, name="rtsp server", daemon=True).start()
         try:
-            yield f"rtsp://127.0.0.1:{server.server_address[1]}"
+            yield "rtsp://{}:{}".format(*server.server_address[:2])
         finally:
             server.stopped.set()
             server.shutdown()
 
 
 class _Server(socketserver.ThreadingTCPServer):
-    daemon_threads = True
+    daemon_threads = allow_reuse_address = True
 
-    def __init__(self, cameras: Mapping[str, Camera]) -> None:
-        super().__init__(("127.0.0.1", 0), _Client)
+    def __init__(self, cameras: Mapping[str, Camera], address: tuple[str, int]) -> None:
+        super().__init__(address, _Client)
         self.cameras, self.started_s, self.stopped = cameras, time.monotonic(), threading.Event()
 
 
