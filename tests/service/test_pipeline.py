@@ -1,4 +1,5 @@
 import threading
+import time
 from contextlib import closing
 from functools import partial
 
@@ -15,6 +16,7 @@ from plumewatch.service.pipeline import Pipeline
 from plumewatch.service.plant import Plant
 from plumewatch.service.proving.schedule import Schedule
 from plumewatch.service.station import detector as detector_module
+from plumewatch.service.station import turns
 from plumewatch.service.station.batcher import Batcher
 from plumewatch.service.station.feed import Feed
 from support.processes import wait_for
@@ -119,3 +121,26 @@ def test_any_thread_that_dies_is_a_fault_and_starts_again(tmp_path, backend, qui
         wait_for(lambda: sorted(killed) == sorted(victims))
         wait_for(lambda: pipeline.ready and not faulted() and pipeline.plant.cameras()[0].leak is False)
         assert set(victims) <= {thread.name for thread in threading.enumerate()}
+
+
+@pytest.mark.parametrize(
+    ("clip_s", "reason"), [(0.26, "slow"), (0.45, "overloaded")], ids=["three times", "five times"]
+)
+def test_past_its_capacity_it_shares_evenly_says_so_and_finds_the_leak(
+    tmp_path, backend, quiet_video, leak_video, monkeypatch, clip_s, reason
+):
+    monkeypatch.setattr(turns, "TURN_S", 9)
+    cameras = [{"name": str(number), "url": str(quiet_video if number < 5 else leak_video)} for number in range(6)]
+    detector = Breakable(backend)
+    detector.largest_batch, detector.broken = 1, lambda scores: time.sleep(clip_s) or scores
+    with Pipeline(Config.model_validate({"data_dir": tmp_path, "cameras": cameras}), detector) as pipeline:
+
+        def judged():
+            return [counts["clips_judged"] for counts in pipeline.metrics.by_camera().values()]
+
+        wait_for(lambda: reason in [camera.reason for camera in pipeline.plant.cameras()])
+        wait_for(lambda: pipeline.plant.cameras()[5].leak and min(judged()) >= max(6, max(judged()) * 0.6), 90)
+        wait_for(lambda: [camera.leak for camera in pipeline.plant.cameras()] == [None] * 5 + [True])
+        assert max(camera.fault_count for camera in pipeline.plant.cameras()) <= 1
+        detector.broken = None
+        wait_for(lambda: pipeline.plant.status().quality == "good")

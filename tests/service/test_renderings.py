@@ -2,6 +2,7 @@
 
 import json
 
+import av
 import cv2
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from plumewatch.runtime.grey import GreyScale
 from plumewatch.runtime.images import resized
 from plumewatch.runtime.recordings import Recording
 from plumewatch.runtime.steadying import steadied
+from plumewatch.service.ingest.frames import GreyConverter
 from plumewatch.service.replay import watch
 from plumewatch.service.scan import scan_video
 from plumewatch.simulator.video import Scenario, SimulatedCamera
@@ -127,3 +129,16 @@ def test_a_moving_camera_finds_the_leak(backend, motion):
     scene = Scenario(3, leak_from_s=-1, optical_depth=0.25, extras=(motion,))
     (alarm,) = watch(simulated(scene, 10, FPS), FPS, backend).alarms["normal"]
     assert overlap(np.multiply(alarm.box, (320, 240) * 2), SimulatedCamera(scene).gas_box(alarm.frame / FPS)) > 0.5
+
+
+@pytest.mark.parametrize("layout", ["yuv420p", "yuvj420p", "yuv422p", "yuvj444p"])
+@pytest.mark.parametrize("color_range", [0, 1, 2])
+def test_brightness_is_read_as_ffmpeg_reads_it(layout, color_range):
+    levels = np.random.default_rng(0).integers(0, 256, (37, 51), np.uint8)
+    picture = av.VideoFrame(51, 37, layout)
+    for index, plane in enumerate(picture.planes):
+        padded = np.full((plane.height, plane.line_size), 128, np.uint8)
+        padded[:, : plane.width] = 128 if index else levels
+        plane.update(padded)
+    picture.color_range = color_range
+    assert np.array_equal(GreyConverter().on_demand(picture)(), picture.to_ndarray(format="gray"))

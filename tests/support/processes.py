@@ -72,10 +72,10 @@ def mediamtx(folder, password=None):
         yield f"rtsp://127.0.0.1:{port}"
 
 
-def publisher(video, *urls, loop_from_s=None):
+def publisher(video, *urls, loop_from_s=None, jumps=False):
     """With `loop_from_s`, a time on the monotonic clock, it plays as if it had been looping since then."""
-    looping = [] if loop_from_s is None else ["--loop", "--origin", loop_from_s]
-    return running(sys.executable, Path(__file__).with_name("publish.py"), video, *urls, *looping)
+    looping = [] if loop_from_s is None else ["--loop-from", loop_from_s]
+    return running(sys.executable, Path(__file__).with_name("publish.py"), video, *urls, *looping, *["--jumps"] * jumps)
 
 
 class Service:

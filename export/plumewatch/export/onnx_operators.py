@@ -9,7 +9,6 @@ from onnxscript import opset20, script, values
 
 from plumewatch.models.operators.roi_align import BINS, FINEST_STRIDE
 
-# The first with a 5-D GridSample.
 OPSET = 20
 # Its declared types do not allow the Python numbers and lists that it takes.
 op: Any = opset20
@@ -22,14 +21,24 @@ def VoxelShift(features, offsets, bias, groups: int, plugin_namespace: str):  # 
     volume = op.Shape(features, start=2)
     moves = op.Cast(offsets, to=TensorProto.FLOAT) + op.Unsqueeze(op.Transpose(bias), [2, 3])
     dt, dy, dx = op.Split(op.Reshape(moves, op.Concat([-1, 3], volume, axis=0)), axis=1, num_outputs=3)
+    frames, rows, columns = op.Split(op.Cast(volume, to=TensorProto.FLOAT), num_outputs=3)
     t = dt + op.Reshape(op.Cast(op.Range(0, volume[0], 1), to=TensorProto.FLOAT), [-1, 1, 1])
     y = dy + op.Reshape(op.Cast(op.Range(0, volume[1], 1), to=TensorProto.FLOAT), [-1, 1])
     x = dx + op.Cast(op.Range(0, volume[2], 1), to=TensorProto.FLOAT)
-    sizes = op.Reshape(op.Cast(op.Gather(volume, [2, 1, 0]), to=TensorProto.FLOAT), [3, 1, 1, 1])
-    grid = op.Transpose(op.Concat(x, y, t, axis=1) * (2.0 / sizes) + (1.0 / sizes - 1.0), perm=[0, 2, 3, 4, 1])
+    # ONNX Runtime samples a picture many times faster than a volume. So the frames are stacked into one tall picture,
+    # with an empty row under each, and each voxel is blended from two places in it.
+    earlier, pitch = op.Floor(t), rows + 1.0
+    down = earlier * pitch + op.Clip(y, -1.0, op.Squeeze(rows))
+    across, scale = x * (2.0 / columns) + (1.0 / columns - 1.0), 2.0 / (frames * pitch)
+    places = op.Concat(down, down + pitch, axis=1) * scale + (0.5 * scale - 1.0)
+    pairs = op.Reshape(op.Concat(across, across, places, axis=1), [0, 2, 2, -1])
+    grid = op.Transpose(pairs, perm=[0, 2, 3, 1])
     width = op.Shape(features, start=1, end=2) / op.Constant(value_int=groups)
-    grouped = op.Reshape(op.Cast(features, to=TensorProto.FLOAT), op.Concat([-1], width, volume, axis=0))
-    shifted = op.Reshape(op.GridSample(grouped, grid), op.Concat([-1], op.Shape(features, start=1), axis=0))
+    padded = op.Pad(op.Cast(features, to=TensorProto.FLOAT), [0, 0, 0, 0, 0, 0, 0, 0, 1, 0])
+    tall = op.Reshape(padded, op.Concat([-1], width, volume[0:1] * (volume[1:2] + 1), volume[2:3], axis=0))
+    first, second = op.Split(op.GridSample(tall, grid), axis=2, num_outputs=2)
+    blended = first + (second - first) * op.Reshape(t - earlier, [0, 1, 1, -1])
+    shifted = op.Reshape(blended, op.Concat([-1], op.Shape(features, start=1), axis=0))
     return op.CastLike(shifted, features)
 
 

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from plumewatch.models.inputs import mean_of_frames
 from plumewatch.models.layers import ConvBlock
 from plumewatch.runtime.images import CLIP_FRAMES
 
@@ -34,7 +35,7 @@ class PooledFusion(nn.Module):
         self.blend = ConvBlock(channels, channels)
 
     def pooled(self, fine: Tensor, coarse: Tensor) -> tuple[Tensor, Tensor]:
-        return fine.mean(1), torch.cat([coarse.mean(1), coarse.amax(1), coarse[:, -1]], -1)
+        return mean_of_frames(fine), torch.cat([mean_of_frames(coarse), coarse.amax(1), coarse[:, -1]], -1)
 
     def forward(self, stages: list[Tensor], frames: int) -> tuple[list[Tensor], list[Tensor]]:
         fine, coarse = (pooled.permute(0, 3, 1, 2) for pooled in self.pooled(*map(_by_frame, stages)))

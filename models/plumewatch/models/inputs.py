@@ -1,5 +1,7 @@
 """From grey levels to the planes that the backbone reads. It is part of the model, so export cannot disagree."""
 
+from functools import reduce
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -13,8 +15,17 @@ def input_shift(clip: Tensor) -> list[Tensor]:
     return [clip.roll(1, 1), clip, clip.roll(-1, 1)]
 
 
+def mean_of_frames(clip: Tensor) -> Tensor:
+    if torch.compiler.is_exporting():
+        # ONNX Runtime is slow to reduce any axis but the last.
+        return reduce(torch.add, clip.unbind(1)) * (1 / clip.shape[1])
+    return clip.mean(1)
+
+
 def _as_frames(planes: list[Tensor]) -> Tensor:
-    """(batch × frames, planes, rows, columns), stored channels-last."""
+    """(batch × frames, planes, rows, columns), stored channels-last. An export leaves that to its runtime."""
+    if torch.compiler.is_exporting():
+        return torch.stack(planes, 2).flatten(0, 1)
     return torch.stack(planes, -1).flatten(0, 1).permute(0, 3, 1, 2)
 
 
@@ -37,7 +48,7 @@ class ChangePlanes(nn.Module):
     channels = 4
 
     def forward(self, clip: Tensor) -> Tensor:
-        scene = clip.mean(1, keepdim=True)
+        scene = mean_of_frames(clip)[:, None]
         change = clip - scene
         change = change - change.mean((2, 3), keepdim=True)
         # The clamp keeps people and plumes out of the estimate of each row's noise.
@@ -49,7 +60,7 @@ class ChangePlanes(nn.Module):
         across, down = smooth[..., 1:, 1:] - smooth[..., :-1, :-1], smooth[..., 1:, :-1] - smooth[..., :-1, 1:]
         edges = torch.log1p((across.abs() + down.abs()) / (4 * noise)) - 1
         scaled = change / (1.5 * noise)
-        compressed = scaled * torch.rsqrt(1 + scaled.abs()) * torch.rsqrt(1 + scaled.abs() / 50)
+        compressed = scaled / torch.sqrt(1 + (size := scaled.abs()) * (1.02 + 0.02 * size))
         return _as_frames([*input_shift(compressed), edges.expand_as(clip)])
 
 

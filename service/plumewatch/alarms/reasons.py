@@ -36,6 +36,7 @@ class Reason(StrEnum):
     BLANK = "blank"
     TOO_FEW_FRAMES = "too_few_frames"
     UNJUDGED = "unjudged"
+    OVERLOADED = "overloaded"
     NO_WORKER = "no_worker"
     CUT_OFF = "cut_off"
     TOO_SHORT = "too_short"
@@ -96,6 +97,7 @@ _DETAILS = {
     Reason.BLANK: "The picture is featureless. Check the lens, the focus, and that equipment is in view.",
     Reason.TOO_FEW_FRAMES: "Frames are over 2 s apart. Set the camera to 1 frame a second or more.",
     Reason.UNJUDGED: "No recent result. Frames have stopped, or the detector has failed or is overloaded.",
+    Reason.OVERLOADED: "The machine is overloaded, so cameras are watched in turns. Move some to another machine.",
     Reason.NO_WORKER: "No worker reports on it. Check the workers, and Redis.",
     Reason.CUT_OFF: "The file ends before its stated length. Copy it again.",
     Reason.TOO_SHORT: "Too little could be judged to raise an alarm. That takes 7 to 9 s, or 15 s at 1 fps.",

@@ -16,7 +16,8 @@ class Sight:
 
     def __init__(self, fault_delay_s: float, now_s: float, faulted: bool = False) -> None:
         self.trouble: Reason | None = Reason.CONNECTING
-        self.faulted = faulted
+        # A camera that is watched in turns has one fault for as long as that lasts, and not one for each turn.
+        self.faulted, self.in_turns = faulted, False
         self.fault_delay_s, self._now_s = fault_delay_s, now_s
         self._judged_s: float | None = None
         self._interrupted = False
@@ -38,6 +39,8 @@ class Sight:
         wait_s = math.inf if self._judged_s is None else max(self._interval_s, now_s - self._judged_s)
         if wait_s > LONGEST_GAP_S:
             return Reason.UNJUDGED
+        if self.in_turns:
+            return Reason.SLOW
         if self.faulted:
             return Reason.RECOVERING
         return Reason.SLOW if wait_s > _SLOWEST_GOOD_INTERVAL_S else Reason.OK
@@ -59,4 +62,4 @@ class Sight:
         owed_s = self._earlier_blind_s + min(self._blind_s, self.fault_delay_s / 2)
         self._earlier_blind_s = max(0, min(owed_s, self.fault_delay_s) - elapsed_s)
         self._blind_s, self._seeing_s = 0, self._seeing_s + elapsed_s
-        self.faulted &= self._seeing_s < _RECOVERY_S
+        self.faulted &= self.in_turns or self._seeing_s < _RECOVERY_S

@@ -31,6 +31,7 @@ class CameraState:
     def hear(self, reading: Reading, worker: str | None) -> bool:
         """Returns whether it has a new result."""
         before, self.reading, self.sight.trouble = self.reading, reading, reading.trouble
+        self.sight.in_turns = reading.in_turns
         is_new, self.worker = not before or (before.turn, self.worker) != (reading.turn, worker), worker
         if not (is_new and reading.turn):
             return False

@@ -1,8 +1,10 @@
 """Finds leaks in a recording, with the clips, detector and tracker that live cameras get."""
 
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Generator, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
 
 import av
@@ -26,6 +28,7 @@ from plumewatch.service.video_writer import video_writer
 
 # Containers state their length only roughly.
 _LENGTH_TOLERANCE_S = 1.0
+_READ_AHEAD = 12
 
 
 @dataclass
@@ -87,6 +90,7 @@ def scan_video(
         else:
             container = resources.enter_context(_opened(path))
             report, frames = ScanReport(str(path), 0, fps or frame_rate(container)), decoded_frames(container, fps)
+            frames = resources.enter_context(closing(_read_ahead(frames)))
             length_s = _stated_length_s(container) * frame_rate(container) / report.fps
         write = resources.enter_context(video_writer(annotate, report.fps)) if annotate else None
         scanner = _Scanner(report, backend, sensitivity, min_score)
@@ -99,12 +103,25 @@ def scan_video(
                     progress(frame.time_s / length_s)
         except av.FFmpegError as error:
             raise UserError(
-                f"{path}: unreadable after {report.frames} frames ({error.strerror}). Copy it again."
+                f"{path}: unreadable after about {report.frames} frames ({error.strerror}). Copy it again."
             ) from None
         if not report.frames:
             raise UserError(f"{path}: holds no frames. Copy or export it again.")
         scanner.finish(length_s)
     return report
+
+
+def _read_ahead(frames: Iterator[Frame]) -> Generator[Frame, None, None]:
+    """Decodes on another core. Close it before the file."""
+
+    def read() -> list[Frame]:
+        return list(islice(frames, _READ_AHEAD))
+
+    with ThreadPoolExecutor(1) as decoder:
+        coming = decoder.submit(read)
+        while some := coming.result():
+            coming = decoder.submit(read)
+            yield from some
 
 
 def _frame_files(folder: Path) -> list[Path]:

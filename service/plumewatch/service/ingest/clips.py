@@ -99,7 +99,8 @@ class ClipMaker:
 
     def offer(self, frame: Frame) -> Clip | None:
         if frame.grey is None:
-            self._restart(Reason.NO_KEY_FRAME if self.picture is None else Reason.DAMAGED)
+            broken = Reason.NO_KEY_FRAME if self.picture is None else Reason.DAMAGED
+            self._restart(Reason.OVERLOADED if frame.skipped else broken)
             return None
         if self.picture is not None:
             self._intervals.append(frame.time_s - self._frame_s)

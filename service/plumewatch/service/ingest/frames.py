@@ -4,14 +4,17 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 import av
+import cv2
+import numpy as np
 from av.container import InputContainer
-from av.video.reformatter import VideoReformatter
+from av.video.reformatter import ColorRange, VideoReformatter
 
 from plumewatch.runtime.grey import GreyScale
 from plumewatch.runtime.images import Image
@@ -26,6 +29,8 @@ _STREAM_OPTIONS = {
     "analyzeduration": "500000",
 }
 _LONGEST_LIVE_STEP_S = 10.0
+_PLANAR = {f"yuv{kind}{chroma}p" for kind in ("", "j") for chroma in (420, 422, 444)}
+_FULL_RANGE = 255 / 219
 
 Label = TypeVar("Label")
 
@@ -57,7 +62,7 @@ class Coded(NamedTuple):
 
 @dataclass(frozen=True)
 class Frame:
-    """`grey` converts on demand, since most frames are in no clip. It is None for a damaged frame.
+    """`grey` converts on demand, since most frames are in no clip. It is None for a damaged or `skipped` frame.
 
     `packets` are those that came since the frame before.
     """
@@ -67,6 +72,7 @@ class Frame:
     grey: Callable[[], Image] | None
     packets: tuple[Coded, ...] = ()
     scale: GreyScale | None = None
+    skipped: bool = False
 
 
 def open_video(source: Path | str) -> InputContainer:
@@ -80,10 +86,13 @@ def open_video(source: Path | str) -> InputContainer:
     return container
 
 
-def decoded_frames(container: InputContainer, fps: float | None = None, live: bool = False) -> Iterator[Frame]:
+def decoded_frames(
+    container: InputContainer, fps: float | None = None, live: bool = False, resting: Callable[[], bool] = bool
+) -> Iterator[Frame]:
     """The first video track, with times that start at 0 and never fall, whatever its timestamps do.
 
     `fps` overrides the timestamps. Where they fail, a live stream is timed by arrival, and a file by its rate.
+    While `resting` is true, and up to the next key frame, frames are read and not decoded.
     """
     to_grey, interval_s = GreyConverter(), 1 / (fps or frame_rate(container))
     # HTTP MJPEG has no timestamps, and FFmpeg makes some up.
@@ -94,13 +103,26 @@ def decoded_frames(container: InputContainer, fps: float | None = None, live: bo
     decoder = stream.codec_context
     coding = Coding(decoder.name, decoder.extradata, decoder.width, decoder.height, decoder.pix_fmt)
 
-    def noted(packet: "av.Packet[Any]") -> tuple[None, "av.Packet[Any]"]:
-        if packet.size:
-            since.append(Coded(coding, bytes(packet), packet.is_keyframe))
-        return None, packet
+    def noted() -> Iterator[tuple[float | None, "av.Packet[Any] | None"]]:
+        skipping = False
+        for packet in container.demux(stream):
+            if packet.size:
+                since.append(Coded(coding, bytes(packet), packet.is_keyframe))
+            if resting() or (skipping and not packet.is_keyframe):
+                skipping = True
+                yield float((packet.pts or 0) * (packet.time_base or 0)), None
+                continue
+            if skipping:
+                skipping = False
+                decoder.flush_buffers()
+            yield None, packet
 
-    for index, (_, picture, intact) in enumerate(decoded(decoder, map(noted, container.demux(stream)))):
+    for index, (skipped_stamp, picture, intact) in enumerate(decoded(decoder, noted())):
         packets, since[:] = tuple(since), []
+        if skipped_stamp is not None:
+            last_stamp = skipped_stamp if math.isnan(last_stamp) else last_stamp
+            yield Frame(index, time_s + max(0, skipped_stamp - last_stamp), None, packets, skipped=True)
+            continue
         if picture is None:
             yield Frame(index, time_s, None, packets)
             continue
@@ -120,18 +142,19 @@ def frame_rate(container: InputContainer) -> float:
 
 
 def decoded(
-    decoder: av.VideoCodecContext, packets: Iterable[tuple[Label, "av.Packet[Any]"]]
+    decoder: av.VideoCodecContext, packets: Iterable[tuple[Label, "av.Packet[Any] | None"]]
 ) -> Iterator[tuple[Label, av.VideoFrame | None, bool]]:
     """Each picture, after the label of the packet that gave it, and whether it is intact.
 
-    Damage smears into the frames that follow, up to a key frame.
+    Damage smears into the frames that follow, up to a key frame. A packet that is None counts as damage.
     """
     decoder.thread_count, decoder.options = 1, {"err_detect": "explode"}
     intact = True
     for label, packet in packets:
-        try:
-            pictures = decoder.decode(packet)
-        except av.FFmpegError:
+        pictures = None
+        with suppress(av.FFmpegError):
+            pictures = None if packet is None else decoder.decode(packet)
+        if pictures is None:
             intact = False
             yield label, None, False
             continue
@@ -154,7 +177,19 @@ class GreyConverter:
 
         if picture.format.components[0].bits > 8:
             return self.scale.of_counts(converted("gray16le"))
-        return self.scale.of_colour(partial(converted, "gray"), partial(converted, "bgr24"))
+        brightness = partial(_luma, picture) if picture.format.name in _PLANAR else partial(converted, "gray")
+        return self.scale.of_colour(brightness, partial(converted, "bgr24"))
+
+
+def _luma(picture: av.VideoFrame) -> Image:
+    """In a third of the time that FFmpeg takes."""
+    plane = picture.planes[0]
+    levels: Image = np.frombuffer(cast(bytes, plane), np.uint8).reshape(-1, plane.line_size)[
+        : plane.height, : plane.width
+    ]
+    if picture.format.name.startswith("yuvj") or picture.color_range == ColorRange.JPEG:
+        return levels.copy()
+    return cv2.addWeighted(levels, _FULL_RANGE, levels, 0, -16 * _FULL_RANGE)
 
 
 def picture_frames(files: list[Path], fps: float) -> Iterator[Frame]:

@@ -5,7 +5,7 @@ import math
 import random
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Protocol
 
@@ -30,6 +30,7 @@ _CLOCK_DRIFT = 0.01
 class CameraListener(Protocol):
     tape: Tape
     framing: Framing
+    resting: bool
 
     def frame(self, still: Still | None) -> None: ...
     def trouble(self, reason: Reason | None) -> None: ...
@@ -43,7 +44,9 @@ class StreamError(Exception):
         self.reason = reason
 
 
-def live_frames(source: Path | str, stop: threading.Event) -> Iterator[tuple[Frame, float]]:
+def live_frames(
+    source: Path | str, stop: threading.Event, resting: Callable[[], bool] = bool
+) -> Iterator[tuple[Frame, float]]:
     """One connection's frames, each with its capture time on the monotonic clock. A file plays in real time.
 
     Unless it is stopped, it always ends with a `StreamError`.
@@ -54,13 +57,17 @@ def live_frames(source: Path | str, stop: threading.Event) -> Iterator[tuple[Fra
             if not container.streams.video:
                 raise StreamError(Reason.NO_SUCH_STREAM)
             is_file, origin_s, previous_s = isinstance(source, Path), math.inf, 0.0
-            for frame in decoded_frames(container, live=not is_file):
-                if is_file and origin_s < math.inf:
+            for frame in decoded_frames(container, live=not is_file, resting=resting):
+                if is_file and origin_s == math.inf:
+                    origin_s = time.monotonic()
+                elif is_file:
                     stop.wait(origin_s + frame.time_s - time.monotonic())
                 if stop.is_set():
                     return
                 silence_s, heard_s, frames = time.monotonic() - heard_s, time.monotonic(), frames + 1
-                if frame.grey:
+                if frame.skipped and not is_file:
+                    origin_s = math.inf
+                elif frame.grey:
                     # The frame that came soonest for its timestamp ties the stream's clock to ours.
                     drift_s = 0 if is_file else _CLOCK_DRIFT * (frame.time_s - previous_s)
                     origin_s, previous_s = min(origin_s + drift_s, heard_s - frame.time_s), frame.time_s
@@ -88,7 +95,7 @@ def watch_camera(source: Path | str, manifest: Manifest, listener: CameraListene
     while not stop.is_set():
         maker, reason = ClipMaker(manifest), Reason.DOWN
         try:
-            for frame, captured_s in live_frames(source, stop):
+            for frame, captured_s in live_frames(source, stop, lambda: listener.resting):
                 listener.tape.add(min(captured_s, time.monotonic()), frame.packets)
                 maker.framing = listener.framing
                 clip = maker.offer(frame)

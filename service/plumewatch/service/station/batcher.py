@@ -2,6 +2,7 @@
 
 import itertools
 import threading
+import time
 from dataclasses import dataclass
 
 from plumewatch.service.ingest.clips import Clip
@@ -19,6 +20,8 @@ class Batcher:
 
     def __init__(self) -> None:
         self._waiting: dict[str, Job] = {}
+        self._since_s: dict[str, float] = {}
+        self._longest_wait_s: float | None = None
         self._changed, self._woken = threading.Condition(), False
 
     def wake(self) -> None:
@@ -32,6 +35,7 @@ class Batcher:
         with self._changed:
             dropped = job.camera in self._waiting
             self._waiting[job.camera] = job
+            self._since_s.setdefault(job.camera, time.monotonic())
             self._changed.notify()
         return dropped
 
@@ -40,4 +44,13 @@ class Batcher:
         with self._changed:
             self._changed.wait_for(lambda: self._waiting or self._woken, timeout_s)
             self._woken = False
-            return [self._waiting.pop(camera) for camera in list(itertools.islice(self._waiting, most))]
+            cameras = list(itertools.islice(self._waiting, most))
+            for camera in cameras:
+                self._longest_wait_s = max(self._longest_wait_s or 0, time.monotonic() - self._since_s.pop(camera))
+            return [self._waiting.pop(camera) for camera in cameras]
+
+    def longest_wait_s(self) -> float | None:
+        """Of the cameras that were served since the last call."""
+        with self._changed:
+            wait_s, self._longest_wait_s = self._longest_wait_s, None
+            return wait_s

@@ -43,7 +43,7 @@ class Feed:
         self.name, self.tape, self.counters, self.order = order.name, Tape(), counters, order
         self._listener, self._batcher, self._evidence = listener, batcher, evidence
         self.watch = Watch(order, manifest, listener, self.record)
-        self.stop = self.watch.stop
+        self.stop, self.resting = self.watch.stop, False
         self.still: Still | None = None
         self.scores: deque[float] = deque([0], maxlen=60)
         kept = {view or None: DriftWatch(json.loads(state)) for view, state in order.drift.items()}
@@ -93,6 +93,11 @@ class Feed:
             if self.framing.tour and clip.view and watch.reference is not None:
                 self.framing.tour.lately[clip.view] = watch.reference
             self._tell_drift()
+
+    def take_turns(self, in_turns: bool, resting: bool) -> None:
+        self.resting = resting
+        if in_turns != self.watch.reading.in_turns:
+            self.watch.tell(in_turns=in_turns)
 
     def disconnected(self) -> None:
         self.counters.disconnects.inc()

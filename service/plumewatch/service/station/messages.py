@@ -60,6 +60,7 @@ class Reading(NamedTuple):
     score: float = 0
     drift: Reason | None = None
     suspicion: Reason | None = None
+    in_turns: bool = False
 
     def on_clock(self, ahead_s: float) -> "Reading":
         judged_s = None if self.judged_s is None else self.judged_s + ahead_s

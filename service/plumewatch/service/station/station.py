@@ -16,6 +16,7 @@ from plumewatch.service.station.detector import Detector
 from plumewatch.service.station.feed import Feed
 from plumewatch.service.station.messages import Listener, Order, Status
 from plumewatch.service.station.metrics import StationMetrics
+from plumewatch.service.station.turns import Turns
 
 _UPKEEP_S = 1.0
 _STOP_S, _FINISH_WRITING_S = 2.0, 8.0
@@ -30,11 +31,12 @@ class Station:
         self._listener, self._crew, self._writers = listener, Crew(), Crew()
         self._evidence = EvidenceRecorder(drafts, self._software, listener.keep_evidence)
         self._detector = Detector(backend, lambda: self.feeds, self.metrics, self._crew)
-        self.spare = self._detector.spare
+        self.spare, self._turns = self._detector.spare, Turns()
 
     def __enter__(self) -> Self:
         self._detector.start()
         self._crew.every(_UPKEEP_S, "watchdog", self._detector.replace_if_stuck)
+        self._crew.every(_UPKEEP_S, "turns", self._take_turns)
         self._writers.every(_UPKEEP_S, "drift", self._save_drift)
         self._writers.start("evidence", partial(self._evidence.run, self._writers.stop))
         return self
@@ -82,6 +84,12 @@ class Station:
         read = partial(watch_camera, order.source.opened_as, self.manifest, feed, feed.stop)
         self._crew.start(f"camera {order.name}", read, feed.stop)
         return feed
+
+    def _take_turns(self) -> None:
+        feeds = self.feeds
+        resting = self._turns.resting(list(feeds), self._detector.batcher.longest_wait_s(), _UPKEEP_S)
+        for name, feed in feeds.items():
+            feed.take_turns(bool(resting), name in resting)
 
     def _save_drift(self) -> None:
         for feed in self.feeds.values():

@@ -43,6 +43,7 @@ from plumewatch.service.web.routes import (
 )
 from plumewatch.service.web.throttle import Throttle
 
+_DEAF_MS, _MOST_CONNECTIONS = 15_000, 800
 _STATUSES: dict[type[Exception], int] = {NoSuchAlarmError: 404, NotAllowedError: 409, UserError: 422}
 
 
@@ -99,6 +100,7 @@ def serve(path: Path, config: Config, backend: Backend | None, started: Callable
             ws_max_size=4096,
             # Compression is done for each client apart, and would cost more than all else that they do.
             ws_per_message_deflate=False,
+            limit_concurrency=_MOST_CONNECTIONS,
             timeout_graceful_shutdown=2,
             ssl_certfile=config.tls.certificate if config.tls else None,
             ssl_keyfile=config.tls.key if config.tls else None,
@@ -126,4 +128,7 @@ def _listening(address: str) -> socket.socket:
         raise UserError(f"listen: cannot use {address}: {cause}. Choose another address or port.") from None
     # Connections inherit this. Without it, each reply on a kept connection waits 40 ms for a delayed ACK.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    # Closing a connection waits for its client to read, so one that never does must be cut off.
+    if sys.platform == "linux":
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, _DEAF_MS)
     return listener

@@ -1,0 +1,41 @@
+"""Shares out a machine that cannot even decode all of its cameras.
+
+A camera that is judged too seldom can raise no alarm, so past that point it is better to watch some at a time.
+"""
+
+import math
+from collections.abc import Sequence
+
+# Enough for a key frame, a slow clip, and the longest wait for doubtful gas.
+TURN_S = 18.0
+_LONGEST_WAIT_S, _EASY_WAIT_S = 1.7, 0.9
+_FEWER, _MORE = 0.8, 1.05
+# A change shows only once the cameras that joined make clips.
+_GROW_EVERY_S = 4.0
+
+
+class Turns:
+    """The cameras stand in a ring, and those in a window that moves round it are watched."""
+
+    def __init__(self) -> None:
+        self._most, self._place, self._was_late, self._easy_s = math.inf, 0.0, False, 0.0
+
+    def resting(self, cameras: Sequence[str], longest_wait_s: float | None, elapsed_s: float) -> set[str]:
+        """`longest_wait_s` is that of the clips which the detector has taken since the last call, if it took any."""
+        if longest_wait_s is not None:
+            self._adjust(len(cameras), longest_wait_s, elapsed_s)
+        if self._most >= len(cameras):
+            self._most = math.inf
+            return set()
+        self._place = (self._place + self._most * elapsed_s / TURN_S) % len(cameras)
+        return {name for at, name in enumerate(cameras) if (at - int(self._place)) % len(cameras) >= self._most}
+
+    def _adjust(self, count: int, wait_s: float, elapsed_s: float) -> None:
+        is_late = wait_s > _LONGEST_WAIT_S
+        self._easy_s = self._easy_s + elapsed_s if wait_s < _EASY_WAIT_S else 0
+        # One long wait is a hiccup.
+        if is_late and self._was_late:
+            self._most = max(1, math.floor(min(self._most, count) * _FEWER))
+        elif self._easy_s >= _GROW_EVERY_S and self._most < count:
+            self._most, self._easy_s = math.ceil(self._most * _MORE), 0
+        self._was_late = is_late and not self._was_late
