@@ -8,11 +8,14 @@ import tempfile
 import time
 from pathlib import Path
 
+import av
+
 from plumewatch.simulator.video import Scenario
 from support.processes import PLUMEWATCH
 from support.videos import simulated, write_video
 
 VIDEOS = [(320, 240, 12), (320, 240, 120), (640, 512, 60)]
+LONGER = 10
 RUNS = 3
 
 
@@ -22,6 +25,19 @@ def cost(command):
     _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
     assert status == 0, f"{command} failed"
     return usage.ru_utime + usage.ru_stime, time.monotonic() - started_s, usage.ru_maxrss * 1024 / 1e6
+
+
+def repeated(video, times):
+    with av.open(longer := video.with_stem(f"{video.stem}x{times}"), "w") as target:
+        for turn in range(times):
+            with av.open(video) as source:
+                track = source.streams.video[0]
+                stream = target.streams.video[0] if turn else target.add_stream_from_template(track)
+                for packet in (packet for packet in source.demux() if packet.dts is not None):
+                    packet.pts, packet.dts = packet.pts + turn * track.duration, packet.dts + turn * track.duration
+                    packet.stream = stream
+                    target.mux(packet)
+    return longer
 
 
 if __name__ == "__main__":
@@ -37,3 +53,6 @@ if __name__ == "__main__":
             for name in commands:
                 cpu_s, wall_s, megabytes = map(statistics.median, zip(*(run[name] for run in runs), strict=True))
                 print(f"{video.stem:14} {name:11} {cpu_s:6.2f} s processor {wall_s:6.2f} s elapsed {megabytes:5.0f} MB")
+            if seconds == 120:
+                cpu_s, wall_s, megabytes = cost([*commands["plumewatch"], repeated(video, LONGER)])
+                print(f"{LONGER} times as long: {cpu_s:6.2f} s processor {wall_s:6.2f} s elapsed {megabytes:5.0f} MB")

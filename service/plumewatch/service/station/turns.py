@@ -9,7 +9,7 @@ from collections.abc import Sequence
 # Enough for a key frame, a slow clip, and the longest wait for doubtful gas.
 TURN_S = 18.0
 _LONGEST_WAIT_S, _EASY_WAIT_S = 1.7, 0.9
-_FEWER, _MORE = 0.8, 1.05
+_FEWEST, _FEWER, _MORE = 0.5, 0.9, 1.05
 # A change shows only once the cameras that joined make clips.
 _GROW_EVERY_S = 4.0
 
@@ -35,7 +35,8 @@ class Turns:
         self._easy_s = self._easy_s + elapsed_s if wait_s < _EASY_WAIT_S else 0
         # One long wait is a hiccup.
         if is_late and self._was_late:
-            self._most = max(1, math.floor(min(self._most, count) * _FEWER))
+            share = max(_FEWEST, _FEWER * _LONGEST_WAIT_S / wait_s)
+            self._most = max(1, math.floor(min(self._most, count) * share))
         elif self._easy_s >= _GROW_EVERY_S and self._most < count:
             self._most, self._easy_s = math.ceil(self._most * _MORE), 0
         self._was_late = is_late and not self._was_late

@@ -7,7 +7,7 @@ import sqlite3
 import sys
 import threading
 from collections.abc import Callable
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
 from importlib.metadata import version
 from pathlib import Path
 
@@ -81,15 +81,10 @@ def serve(path: Path, config: Config, backend: Backend | None, started: Callable
     """Run until SIGINT or SIGTERM, and reload at SIGHUP. `started` gets the address once it listens."""
     # uvicorn raises the signal again after it stops. As an exception, that lets the pipeline stop in order.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with (
-        suppress(KeyboardInterrupt),
-        _listening(config.listen) as listener,
-        closing(Access(config.data_dir)) as access,
-        Pipeline(config, backend) as pipeline,
-        outputs(pipeline, access),
-    ):
-        live_config = LiveConfig(path, pipeline)
-        signal.signal(signal.SIGHUP, lambda *_: threading.Thread(target=live_config.reload_or_log, daemon=True).start())
+    with suppress(KeyboardInterrupt), ExitStack() as running:
+        listener = running.enter_context(_listening(config.listen))
+        access = running.enter_context(closing(Access(config.data_dir)))
+        live_config = LiveConfig(path, pipeline := Pipeline(config, backend))
         settings = uvicorn.Config(
             web_app(pipeline, access, live_config),
             lifespan="off",
@@ -105,6 +100,11 @@ def serve(path: Path, config: Config, backend: Backend | None, started: Callable
             ssl_certfile=config.tls.certificate if config.tls else None,
             ssl_keyfile=config.tls.key if config.tls else None,
         )
+        # This comes before the cameras, which may leave it little of the processor.
+        settings.load()
+        running.enter_context(pipeline)
+        running.enter_context(outputs(pipeline, access))
+        signal.signal(signal.SIGHUP, lambda *_: threading.Thread(target=live_config.reload_or_log, daemon=True).start())
         scheme = "https" if config.tls else "http"
         started(f"{scheme}://{config.listen.rpartition(':')[0]}:{listener.getsockname()[1]}", access)
         _favour_quick_replies(config)
