@@ -2,15 +2,26 @@ PYTHON ?= python3
 PLUMEWATCH_SHARED ?= ../shared
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+BENCHMARK := PYTHONPATH=tests $(BIN)/python benchmarks
 SERVERS := .tools/bin/mediamtx
 
-.PHONY: demo test lint browser bench gpu
+.PHONY: demo test test-long kills soak lint browser bench gpu
 
 demo: .venv/runtime
 	$(BIN)/plumewatch demo
 
 test: lint $(SERVERS) browser
-	$(BIN)/pytest
+	$(BIN)/pytest -m "not long" --numprocesses 4 --dist loadfile
+
+test-long: .venv/development $(SERVERS)
+	$(BIN)/pytest -m long
+
+kills: .venv/development $(SERVERS)
+	$(BENCHMARK)/kill_service.py
+	$(BENCHMARK)/kill_cluster.py
+
+soak: .venv/development $(SERVERS)
+	$(BENCHMARK)/soak.py
 
 lint: .venv/development
 	$(BIN)/ruff check .
@@ -19,7 +30,7 @@ lint: .venv/development
 	$(BIN)/lint-imports
 
 bench: .venv/development $(SERVERS)
-	PYTHONPATH=tests $(BIN)/python benchmarks/cameras.py
+	$(BENCHMARK)/cameras.py
 
 # Uses the active environment, which has the CUDA packages. CHECKPOINT is a file of the published model.
 gpu: runs/paper/manifest.json

@@ -17,7 +17,7 @@ groups:
       - alert: PlumewatchFault
         expr: plumewatch_alarms_active{kind="fault", camera=""} > 0
         labels: {severity: warning}
-        annotations: {summary: "The journal, the evidence or an output has a fault"}
+        annotations: {summary: "The service itself has a fault"}
       - alert: PlumewatchDown
         expr: up{job="plumewatch"} == 0 or absent(up{job="plumewatch"})
         for: 30s

@@ -51,7 +51,7 @@ tests:
         alertname: PlumewatchFault
         exp_alerts:
           - exp_labels: {severity: warning, kind: fault}
-            exp_annotations: {summary: "The journal, the evidence or an output has a fault"}
+            exp_annotations: {summary: "The service itself has a fault"}
       - eval_time: 0s
         alertname: PlumewatchTestAlarm
         exp_alerts:

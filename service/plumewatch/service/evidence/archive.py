@@ -4,6 +4,7 @@ import threading
 import time
 from datetime import timedelta
 
+from plumewatch.alarms.reasons import Reason
 from plumewatch.alarms.records import Alarm, Kind
 from plumewatch.service.config import EvidenceConfig
 from plumewatch.service.desk import AlarmDesk
@@ -16,8 +17,8 @@ _ROUNDING = timedelta(milliseconds=1)
 
 
 def subject_of(alarm: Alarm) -> Subject | None:
-    """None for an alarm that has no evidence."""
-    if alarm.camera is None or alarm.kind is Kind.TEST:
+    """None for an alarm that has no evidence. That of an overload would only add to it."""
+    if alarm.camera is None or alarm.kind is Kind.TEST or alarm.reason is Reason.OVERLOADED:
         return None
     return Subject(camera=alarm.camera, kind=alarm.kind, raised_at=alarm.raised_at, region=alarm.region)
 

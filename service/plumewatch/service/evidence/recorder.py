@@ -1,7 +1,9 @@
 """Makes each alarm's evidence on a thread of its own, so that no alarm waits for it."""
 
 import logging
+import os
 import shutil
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -23,6 +25,7 @@ log = logging.getLogger(__name__)
 
 _MOST_WAITING_BYTES = 400_000_000
 _RETRY_S = 5.0
+_NICENESS = 7
 # Frames reach the tape a little after they were taken.
 _LATE_FRAMES_S = 0.5
 
@@ -66,6 +69,9 @@ class EvidenceRecorder:
 
     def run(self, stop: threading.Event) -> None:
         """When it is stopped, it still writes what it has of each leak."""
+        if sys.platform == "linux":
+            # There, each thread has a priority of its own, and this one's must be below the cameras'.
+            os.nice(_NICENESS)
         while not stop.is_set():
             with self._changed:
                 due = [task for task in self._tasks if task.due_s <= time.monotonic()]

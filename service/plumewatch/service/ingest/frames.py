@@ -64,7 +64,7 @@ class Coded(NamedTuple):
 class Frame:
     """`grey` converts on demand, since most frames are in no clip. It is None for a damaged or `skipped` frame.
 
-    `packets` are those that came since the frame before.
+    `packets` are those that came since the frame before. `stamped` says that its time is from its timestamp.
     """
 
     index: int
@@ -73,6 +73,7 @@ class Frame:
     packets: tuple[Coded, ...] = ()
     scale: GreyScale | None = None
     skipped: bool = False
+    stamped: bool = False
 
 
 def open_video(source: Path | str) -> InputContainer:
@@ -128,12 +129,12 @@ def decoded_frames(
             continue
         stamp = picture.time if stamped and picture.pts is not None else math.nan
         fallback_s = time.monotonic() if live else index * interval_s
-        if 0 < stamp - last_stamp <= longest_step_s:
+        if follows := 0 < stamp - last_stamp <= longest_step_s:
             time_s += stamp - last_stamp
         elif not math.isnan(last_fallback_s):
             time_s += fallback_s - last_fallback_s
         last_stamp, last_fallback_s = stamp, fallback_s
-        yield Frame(index, time_s, to_grey.on_demand(picture) if intact else None, packets)
+        yield Frame(index, time_s, to_grey.on_demand(picture) if intact else None, packets, stamped=follows)
 
 
 def frame_rate(container: InputContainer) -> float:

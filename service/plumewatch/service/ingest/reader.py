@@ -2,6 +2,7 @@
 
 import logging
 import math
+import os
 import random
 import threading
 import time
@@ -25,12 +26,17 @@ _FIRST_RETRY_S, _LONGEST_RETRY_S = 0.5, 5.0
 _WRONG_PASSWORD_RETRY_S = 300.0
 _LONGEST_LAG_S = 3.0
 _CLOCK_DRIFT = 0.01
+# Waking before the frame is due lets its arrival correct the stream's clock.
+_EARLY_S = 0.01
+# Work on pictures is many short library calls. Readers that do it at once pass the interpreter back and forth at each.
+_WORKBENCH = threading.Semaphore(1 + (os.cpu_count() or 1) // 4)
 
 
 class CameraListener(Protocol):
     tape: Tape
     framing: Framing
     resting: bool
+    lag_s: float
 
     def frame(self, still: Still | None) -> None: ...
     def trouble(self, reason: Reason | None) -> None: ...
@@ -96,14 +102,21 @@ def watch_camera(source: Path | str, manifest: Manifest, listener: CameraListene
         maker, reason = ClipMaker(manifest), Reason.DOWN
         try:
             for frame, captured_s in live_frames(source, stop, lambda: listener.resting):
-                listener.tape.add(min(captured_s, time.monotonic()), frame.packets)
-                maker.framing = listener.framing
-                clip = maker.offer(frame)
-                listener.frame(maker.still)
-                listener.trouble(maker.trouble)
-                if clip:
-                    listener.clip(clip, captured_s)
-                    retry_s = _FIRST_RETRY_S
+                sample = maker.still
+                with _WORKBENCH:
+                    listener.tape.add(min(captured_s, time.monotonic()), frame.packets)
+                    maker.framing = listener.framing
+                    clip = maker.offer(frame)
+                    listener.frame(maker.still)
+                    listener.trouble(maker.trouble)
+                    if clip:
+                        listener.clip(clip, captured_s)
+                        retry_s = _FIRST_RETRY_S
+                if maker.still is not sample:
+                    listener.lag_s = time.monotonic() - captured_s
+                    # The frames up to the next sample cost less when they are read in one go.
+                    nap_s = manifest.frame_spacing_s - maker.frame_interval_s / 2 - _EARLY_S - listener.lag_s
+                    time.sleep(max(0, nap_s) * frame.stamped)
         except StreamError as error:
             reason = error.reason
         except Exception as error:

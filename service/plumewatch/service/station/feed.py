@@ -43,7 +43,7 @@ class Feed:
         self.name, self.tape, self.counters, self.order = order.name, Tape(), counters, order
         self._listener, self._batcher, self._evidence = listener, batcher, evidence
         self.watch = Watch(order, manifest, listener, self.record)
-        self.stop, self.resting = self.watch.stop, False
+        self.stop, self.resting, self.lag_s = self.watch.stop, False, 0.0
         self.still: Still | None = None
         self.scores: deque[float] = deque([0], maxlen=60)
         kept = {view or None: DriftWatch(json.loads(state)) for view, state in order.drift.items()}
@@ -95,7 +95,7 @@ class Feed:
             self._tell_drift()
 
     def take_turns(self, in_turns: bool, resting: bool) -> None:
-        self.resting = resting
+        self.resting, self.lag_s = resting, 0.0
         if in_turns != self.watch.reading.in_turns:
             self.watch.tell(in_turns=in_turns)
 

@@ -87,7 +87,8 @@ class Station:
 
     def _take_turns(self) -> None:
         feeds = self.feeds
-        resting = self._turns.resting(list(feeds), self._detector.batcher.longest_wait_s(), _UPKEEP_S)
+        lags_s = [feed.lag_s for feed in feeds.values() if feed.lag_s]
+        resting = self._turns.resting(list(feeds), self._detector.batcher.longest_wait_s(), lags_s, _UPKEEP_S)
         for name, feed in feeds.items():
             feed.take_turns(bool(resting), name in resting)
 

@@ -16,6 +16,17 @@ function rate(name, counter) {
   return isCurrent() && last !== first && change >= 0 ? ((1000 * change) / (last.at - first.at)).toFixed(1) : "–";
 }
 
+const model = (software) => `${software.model}, weights ${software.weights_sha256?.slice(0, 12)}`;
+
+const WORKERS = {
+  Worker: ({ name }) => name,
+  State: ({ ready }) => (!isCurrent() ? "Not known" : ready ? "Running" : h("span.badge.medium", "Failing")),
+  Cameras: ({ cameras }) => String(cameras),
+  "Back end": ({ software }) => software.backend,
+  Model: ({ software }) => model(software),
+  Release: ({ software }) => software.plumewatch,
+};
+
 function report(health) {
   if (health !== readings.at(-1)?.health) {
     const recent = readings.filter(({ at }) => performance.now() - at < RATE_OVER * EVERY_MS);
@@ -23,11 +34,13 @@ function report(health) {
   }
   const { software, evidence_gb, evidence_limit_gb } = health;
   const { cameras, cameras_good } = live.status;
+  const isCluster = !software.model;
   const works = isCurrent() && health.ready;
   const columns = {
     Camera: ({ name }) => cameraLink(name),
     Quality: ({ quality }) => (isCurrent() ? h(quality === "good" ? "span" : "span.badge.medium", words(quality)) : "Not known"),
     Detail: detail,
+    ...(isCluster && { Worker: ({ worker }) => worker }),
     "Data age": ({ data_age_s }) => (data_age_s > 10 || data_age_s === null ? duration(data_age_s) : `${data_age_s.toFixed(1)} s`),
     "Frames a second": ({ name }) => rate(name, "frames"),
     "Clips a second": ({ name }) => rate(name, "clips_judged"),
@@ -42,12 +55,13 @@ function report(health) {
       figure(health.journal_written ? "Written" : "Not written", "Journal", `${health.disk_free_gb.toFixed(1)} GB of disk free`, !health.journal_written),
       figure(`${evidence_gb.toFixed(2)} GB`, "Evidence", `Of ${evidence_limit_gb} GB. ${health.evidence_waiting} to be written`, evidence_gb > evidence_limit_gb),
     ),
+    isCluster && panel("Workers", table("Workers", health.workers, WORKERS, "None is reporting, so no camera is judged.")),
     panel("Cameras", table("Camera health", worstFirst(live.cameras, (camera) => [camera.quality !== "good", reading(camera).rank]), columns, "There are none.")),
     panel(
       "Software",
       facts([
         ["plumewatch", software.plumewatch],
-        ["Model", `${software.model}, weights ${software.weights_sha256?.slice(0, 12)}`],
+        ["Model", software.model && model(software)],
         ["Back end", software.backend],
         ["Started", moment(health.started_at)],
       ]),
