@@ -15,6 +15,7 @@ from plumewatch.service.drawing import annotated, as_jpeg, no_wider_than
 from plumewatch.service.enhancement import enhanced
 from plumewatch.service.ingest.frames import Frame
 from plumewatch.service.ingest.tape import KEPT_S, Take
+from plumewatch.service.ingest.workbench import WORKBENCH
 from plumewatch.service.video_writer import video_writer
 
 BEFORE_S = AFTER_S = 10.0
@@ -102,7 +103,8 @@ def _pictures(frames: Iterator[Frame], fps: float) -> Iterator[tuple[float, Imag
         picture = no_wider_than(frame.grey(), _WIDEST)
         size = size or picture.shape[::-1]
         picture = picture if picture.shape[::-1] == size else no_wider_than(resized(picture, *size), _WIDEST)
-        newer = enhancer.offer(picture, frame.time_s)
+        with WORKBENCH:
+            newer = enhancer.offer(picture, frame.time_s)
         gas = gas if newer is None else newer
         assert gas is not None
         yield frame.time_s, picture, gas

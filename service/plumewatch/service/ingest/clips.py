@@ -3,7 +3,7 @@
 import math
 import statistics
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ from plumewatch.service.ingest.blank import is_blank
 from plumewatch.service.ingest.frames import Frame
 from plumewatch.service.ingest.framing import SLOW_CLIP_FRAMES, Framing, Strips, Zoom
 from plumewatch.service.ingest.freeze import FreezeDetector
+from plumewatch.service.ingest.workbench import WORKBENCH
 
 # A little under half a second, so that every camera is judged at least twice a second.
 _CLIP_PERIOD_S = 0.48
@@ -88,7 +89,7 @@ class ClipMaker:
         self._strips = Strips(manifest)
         self._intervals: deque[float] = deque(maxlen=9)
         self._frame_s = self._sampled_s = self._examined_s = self._clip_due_s = -math.inf
-        self._exposure: deque[tuple[float, Image]] = deque()
+        self._exposure: deque[tuple[float, Callable[[], Image]]] = deque()
         self._blank, self._look = False, Look.QUICK
         self._bars: SettledBars | None = None
         self._view: str | None = None
@@ -110,14 +111,16 @@ class ClipMaker:
         if wait_s > 0:
             newest_s = self._exposure[-1][0] if self._exposure else self._sampled_s
             if wait_s + interval_s < self._manifest.exposure_s and frame.time_s - newest_s > _CLOSEST_AVERAGED_S:
-                self._exposure.append((frame.time_s, frame.grey()))
+                self._exposure.append((frame.time_s, frame.grey))
             return None
         self._sampled_s = frame.time_s
-        self.still, whole = self._sample(frame.grey(), frame.time_s, interval_s)
-        if not whole or frame.time_s < self._clip_due_s - _ROUNDING_S:
-            return None
-        self._clip_due_s = max(self._clip_due_s, frame.time_s - _CLIP_PERIOD_S / 2) + _CLIP_PERIOD_S
-        return self._clip(frame, self.still.picture, self.still.bars)
+        with WORKBENCH:
+            earlier = [grey() for at_s, grey in self._exposure if frame.time_s - at_s < self._manifest.exposure_s]
+            self.still, whole = self._sample(frame.grey(), earlier, frame.time_s, interval_s)
+            if not whole or frame.time_s < self._clip_due_s - _ROUNDING_S:
+                return None
+            self._clip_due_s = max(self._clip_due_s, frame.time_s - _CLIP_PERIOD_S / 2) + _CLIP_PERIOD_S
+            return self._clip(frame, self.still.picture, self.still.bars)
 
     def _clip(self, last: Frame, picture: Image, bars: Bars) -> Clip:
         """Slow and faint plumes show better over a longer time, so the two kinds of clip take turns."""
@@ -130,14 +133,13 @@ class ClipMaker:
         frames, zooms = self._strips.whole.clip(step), self._strips.zooms(step)
         return Clip(frames, last.index, last.time_s, span_s, size, bars, self._look, self._view, zooms)
 
-    def _sample(self, picture: Image, time_s: float, interval_s: float) -> tuple[Still, bool]:
+    def _sample(self, picture: Image, earlier: list[Image], time_s: float, interval_s: float) -> tuple[Still, bool]:
         """Put a picture in the ring if it is fit to judge. Also returns whether it completed a clip."""
         changed = self.picture is not None and self.picture.shape != picture.shape
         if self._bars is None or changed:
             self._bars = SettledBars(picture, time_s)
         changed |= self._bars.changed(picture, time_s)
         self.picture, bars = picture, self._bars.bars
-        earlier = [old for at_s, old in self._exposure if time_s - at_s < self._manifest.exposure_s]
         self._exposure.clear()
         exposure = averaged([old for old in earlier if old.shape == picture.shape] + [picture])
         if time_s - self._examined_s >= _EXAMINED_SPACING_S - interval_s / 2 - _ROUNDING_S:

@@ -2,7 +2,6 @@
 
 import logging
 import math
-import os
 import random
 import threading
 import time
@@ -28,8 +27,6 @@ _LONGEST_LAG_S = 3.0
 _CLOCK_DRIFT = 0.01
 # Waking before the frame is due lets its arrival correct the stream's clock.
 _EARLY_S = 0.01
-# Work on pictures is many short library calls. Readers that do it at once pass the interpreter back and forth at each.
-_WORKBENCH = threading.Semaphore(1 + (os.cpu_count() or 1) // 4)
 
 
 class CameraListener(Protocol):
@@ -103,15 +100,14 @@ def watch_camera(source: Path | str, manifest: Manifest, listener: CameraListene
         try:
             for frame, captured_s in live_frames(source, stop, lambda: listener.resting):
                 sample = maker.still
-                with _WORKBENCH:
-                    listener.tape.add(min(captured_s, time.monotonic()), frame.packets)
-                    maker.framing = listener.framing
-                    clip = maker.offer(frame)
-                    listener.frame(maker.still)
-                    listener.trouble(maker.trouble)
-                    if clip:
-                        listener.clip(clip, captured_s)
-                        retry_s = _FIRST_RETRY_S
+                listener.tape.add(min(captured_s, time.monotonic()), frame.packets)
+                maker.framing = listener.framing
+                clip = maker.offer(frame)
+                listener.frame(maker.still)
+                listener.trouble(maker.trouble)
+                if clip:
+                    listener.clip(clip, captured_s)
+                    retry_s = _FIRST_RETRY_S
                 if maker.still is not sample:
                     listener.lag_s = time.monotonic() - captured_s
                     # The frames up to the next sample cost less when they are read in one go.

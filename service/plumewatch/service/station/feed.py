@@ -16,6 +16,7 @@ from plumewatch.service.evidence.recorder import EvidenceRecorder
 from plumewatch.service.ingest.clips import Clip, Still
 from plumewatch.service.ingest.tape import Tape
 from plumewatch.service.ingest.views import Tour
+from plumewatch.service.ingest.workbench import WORKBENCH
 from plumewatch.service.playback import framing_of
 from plumewatch.service.proving.drift import LOOK_S, DriftWatch
 from plumewatch.service.station.batcher import Batcher, Job
@@ -89,7 +90,8 @@ class Feed:
         if self.still and abs(clip.time_s - self._looked_s) >= 0.9 * LOOK_S:
             self._looked_s, watch = clip.time_s, self.drift[clip.view]
             masks = [clip.bars.in_view(mask, clip.size) for mask in self.framing.masks.get(clip.view, ())]
-            watch.look(self.still, masks, median(self.scores.copy()), time.time())
+            with WORKBENCH:
+                watch.look(self.still, masks, median(self.scores.copy()), time.time())
             if self.framing.tour and clip.view and watch.reference is not None:
                 self.framing.tour.lately[clip.view] = watch.reference
             self._tell_drift()
