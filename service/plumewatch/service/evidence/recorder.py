@@ -25,7 +25,7 @@ log = logging.getLogger(__name__)
 
 _MOST_WAITING_BYTES = 400_000_000
 _RETRY_S = 5.0
-_NICENESS = 7
+_NICENESS = 4
 # Frames reach the tape a little after they were taken.
 _LATE_FRAMES_S = 0.5
 

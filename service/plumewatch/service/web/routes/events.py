@@ -78,16 +78,17 @@ async def events(socket: WebSocket, service: Service, access: Accounts, after: s
         return
     broadcast: Broadcast = socket.app.state.broadcast
     woken = broadcast.join()
-    sending = asyncio.create_task(_stream(socket, service, access, woken, None if after is None else int(after)))
-    listening = asyncio.create_task(_until_closed(socket))
     try:
-        for done in (await asyncio.wait([sending, listening], return_when=asyncio.FIRST_COMPLETED))[0]:
-            with suppress(TimeoutError, WebSocketDisconnect):
-                done.result()
+        async with asyncio.TaskGroup() as tasks:
+            sending = tasks.create_task(_stream(socket, service, access, woken, None if after is None else int(after)))
+            listening = tasks.create_task(_until_closed(socket))
+            await asyncio.wait([sending, listening], return_when=asyncio.FIRST_COMPLETED)
+            sending.cancel()
+            listening.cancel()
+    except* (TimeoutError, WebSocketDisconnect):
+        pass
     finally:
         broadcast.sleepers.discard(woken)
-        sending.cancel()
-        listening.cancel()
 
 
 async def _stream(socket: WebSocket, service: Pipeline, access: Access, woken: asyncio.Event, seq: int | None) -> None:
