@@ -3,6 +3,10 @@ PLUMEWATCH_SHARED ?= ../shared
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 BENCHMARK := PYTHONPATH=tests $(BIN)/python benchmarks
+QUICK_TESTS := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -m "not long" --dist loadfile
+# Live tests run in real time. They mostly wait, but must not share the processor with tests that compute.
+BUSY_AT_ONCE ?= 2
+LIVE_AT_ONCE ?= 4
 SERVERS := .tools/bin/mediamtx
 
 .PHONY: demo test test-long kills soak lint browser bench gpu
@@ -11,7 +15,8 @@ demo: .venv/runtime
 	$(BIN)/plumewatch demo
 
 test: lint $(SERVERS) browser
-	$(BIN)/pytest -m "not long" --numprocesses 4 --dist loadfile
+	$(QUICK_TESTS) --numprocesses $(BUSY_AT_ONCE) --ignore tests/live
+	$(QUICK_TESTS) --numprocesses $(LIVE_AT_ONCE) tests/live
 
 test-long: .venv/development $(SERVERS)
 	$(BIN)/pytest -m long

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import hypothesis
 import pytest
+from filelock import FileLock
 
 from plumewatch.runtime.manifest import BUNDLED_MODEL
 from plumewatch.runtime.onnx_backend import OnnxBackend
@@ -66,20 +67,25 @@ def site(tmp_path):
     site.journal.close()
 
 
-def minute_of(scenario, path):
+def minute_of(scenario, name, tmp_path_factory):
+    """Processes that run tests side by side make it once between them."""
     # GPU machines may have no PyAV.
     from support.videos import simulated, write_video
 
-    return write_video(path, simulated(scenario, 60))
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / name
+    with FileLock(f"{folder}.lock"):
+        path = folder / f"{name}.mp4"
+        return path if path.exists() else write_video(path, simulated(scenario, 60))
 
 
 @pytest.fixture(scope="session")
 def leak_video(tmp_path_factory):
     """A leak throughout, for 60 s."""
-    return minute_of(Scenario(3, leak_from_s=-1), tmp_path_factory.mktemp("video") / "leak.mp4")
+    return minute_of(Scenario(3, leak_from_s=-1), "leak", tmp_path_factory)
 
 
 @pytest.fixture(scope="session")
 def quiet_video(tmp_path_factory):
     """No gas, for 60 s."""
-    return minute_of(Scenario(11), tmp_path_factory.mktemp("video") / "quiet.mp4")
+    return minute_of(Scenario(11), "quiet", tmp_path_factory)

@@ -70,6 +70,7 @@ def test_compose_has_no_default_password(missing):
     assert (result.returncode, missing in result.stderr) == (1, True)
 
 
+@pytest.mark.long
 def test_composes_services_install_start_and_raise_an_alert_in_prometheus(tmp_path):
     environment, services = installed("cpu", tmp_path), json.loads(compose(**PASSWORDS).stdout)["services"]
     assert {port["host_ip"] for service in services.values() for port in service.get("ports", [])} == {"127.0.0.1"}

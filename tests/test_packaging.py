@@ -25,6 +25,7 @@ def test_the_wheel_holds_the_model_with_its_card(wheel):
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.long
 def test_an_install_runs_scan_and_demo_without_torch(tmp_path, wheel, leak_video, source):
     if source == "git" and not (ROOT / ".git").exists():
         pytest.skip("needs a git checkout")

@@ -57,6 +57,7 @@ def test_an_export_that_disagrees_is_not_written(folder, monkeypatch, export):
 
 
 @pytest.mark.parametrize("precision", ["fp16", "fp32"])
+@pytest.mark.long
 def test_export_builds_an_engine_with_the_plugin_and_says_if_it_is_unverified(folder, precision):
     exported = plumewatch("export", folder, "--format", "tensorrt", "--precision", precision)
     assert exported.returncode == 0, exported.stderr

@@ -30,6 +30,8 @@ OUTPUTS = [
     "boxes",
 ]
 
+pytestmark = pytest.mark.long
+
 
 @pytest.fixture(scope="module")
 def reference(shared):

@@ -38,7 +38,7 @@ def test_from_an_empty_plant_to_a_zoned_and_tested_camera(tmp_path, quiet_video)
         dialog = page.get_by_role("dialog")
         page.get_by_role("link", name="Add a camera").click()
         page.get_by_role("button", name="Add a camera").click()
-        with publisher(quiet_video, f"{rtsp}/north"):
+        with publisher(quiet_video, f"{rtsp}/north", loop_from_s=time.monotonic()):
             for label, value in {"Name": "north", "Address": f"{rtsp}/north", "User": "cam", "Password": "a"}.items():
                 dialog.get_by_label(label).fill(value)
             dialog.get_by_role("button", name="Test the camera").click()

@@ -111,14 +111,14 @@ def test_each_kind_of_blind_camera_is_a_fault_and_delays_no_other(tmp_path, quie
                 checked.stderr,
                 *(service.http.get(p).text for p in paths),
             ]
-            shown += [path.read_text(errors="ignore") for path in (tmp_path / "data").iterdir()]
+            shown += [path.read_text(errors="ignore") for path in (tmp_path / "data").rglob("*.[sj]*")]
             assert not any(secret in text for secret in (password, quote(password, ""), wrong) for text in shown)
 
 
 def test_joining_long_before_a_key_frame_waits_for_it_on_one_connection(tmp_path):
     options = {"g": "300", "sc_threshold": "0", "preset": "veryfast", "crf": "17"}
-    video = encode(tmp_path / "a.mp4", simulated(Scenario(11), 23), "libx264", "yuv420p", options=options)
-    with mediamtx(tmp_path) as rtsp, publisher(video, f"{rtsp}/a"):
+    video = encode(tmp_path / "a.mp4", simulated(Scenario(11), 24), "libx264", "yuv420p", options=options)
+    with mediamtx(tmp_path) as rtsp, publisher(video, f"{rtsp}/a", loop_from_s=time.monotonic()):
         time.sleep(2)
         with Service(tmp_path, [{"name": "a", "url": f"{rtsp}/a"}]) as service:
             wait_for(lambda: service.camera("a")["reason"] == "no_key_frame")

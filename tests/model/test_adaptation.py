@@ -20,6 +20,7 @@ def adapted(monkeypatch, video, out, rate, steps):
     return CliRunner().invoke(app, ["adapt", str(video), "--out", str(out), "--validation-clips", "12"])
 
 
+@pytest.mark.long
 def test_a_model_that_is_no_worse_is_written_with_its_figures(tmp_path, monkeypatch, quiet_video):
     result = adapted(monkeypatch, quiet_video, tmp_path / "site", 1e-6, 1)
     assert result.exit_code == 0, result.output

@@ -116,6 +116,7 @@ def test_the_published_recipe_is_nine_epochs_with_a_tenth_of_the_rate_from_the_e
     assert [rate_at(step) for step in (500, 6999, 7000)] == pytest.approx([0.02, 0.02, 0.002])
 
 
+@pytest.mark.long
 def test_paper_starts_from_imagenet_and_every_weight_learns(labelled):
     manifest = PAPER.model_copy(update={"input_width": 64, "input_height": 64})
     torch.manual_seed(0)

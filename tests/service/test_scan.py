@@ -3,9 +3,11 @@ import subprocess
 import sys
 
 import av
+import numpy as np
 import pytest
 
 from plumewatch.runtime.detections import overlap
+from plumewatch.service.check import try_camera
 from plumewatch.service.scan import scan_video
 from plumewatch.simulator.video import CameraFault, FaultKind, Scenario
 from support.processes import PLUMEWATCH, plumewatch
@@ -149,6 +151,7 @@ def test_annotate_never_overwrites(quiet_video):
     assert quiet_video.stat().st_size == size
 
 
+@pytest.mark.long
 def test_the_score_on_real_footage(shared):
     command = [sys.executable, shared / "footage/score.py", "--", PLUMEWATCH, "scan", "--json", "--min-score", "0.05"]
     score = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
@@ -156,3 +159,9 @@ def test_the_score_on_real_footage(shared):
     assert not any(score[name] for name in ("false_alarms", "moving_false_alarms", "misplaced_alarms", "repeat_alarms"))
     assert score["unwatched"] == []
     assert score["recall_at_1pct"] > 0.95
+
+
+def test_a_picture_past_the_limit_is_refused_by_scan_and_as_a_camera(tmp_path, backend):
+    video = encode(tmp_path / "a.avi", [np.zeros((4800, 8000), np.uint8)] * 2, "mjpeg", "yuvj420p")
+    assert "over the limit of 36 megapixels" in plumewatch("scan", video).stderr
+    assert try_camera(video, backend.manifest).reason == "too_large"

@@ -17,7 +17,8 @@ from pydantic import BaseModel, ValidationError
 
 from plumewatch.runtime.choices import Precision
 from plumewatch.runtime.errors import UserError
-from plumewatch.runtime.manifest import WEIGHTS_FILE, Manifest, checksum, write_whole
+from plumewatch.runtime.files import write_whole
+from plumewatch.runtime.manifest import WEIGHTS_FILE, Manifest, checksum
 
 log = logging.getLogger(__name__)
 

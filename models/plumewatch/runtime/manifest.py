@@ -13,6 +13,7 @@ from pydantic import BaseModel, Field, JsonValue, ValidationError
 from plumewatch.runtime.choices import SENSITIVITY_STEP, Sensitivity
 from plumewatch.runtime.detections import shifted_odds
 from plumewatch.runtime.errors import UserError
+from plumewatch.runtime.files import write_whole
 from plumewatch.runtime.images import CLIP_FRAMES, Image, resized
 
 BUNDLED_MODEL = Path(__file__).with_name("bundled")
@@ -114,10 +115,3 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def checksum(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def write_whole(path: Path, content: bytes) -> None:
-    """An interrupted write leaves the old file."""
-    partial = path.with_name(f"{path.name}.partial")
-    partial.write_bytes(content)
-    partial.replace(path)

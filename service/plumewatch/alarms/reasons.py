@@ -35,6 +35,7 @@ class Reason(StrEnum):
     FROZEN = "frozen"
     BLANK = "blank"
     TOO_FEW_FRAMES = "too_few_frames"
+    TOO_LARGE = "too_large"
     UNJUDGED = "unjudged"
     OVERLOADED = "overloaded"
     NO_WORKER = "no_worker"
@@ -96,6 +97,7 @@ _DETAILS = {
     Reason.FROZEN: "The picture does not change. The camera is stuck, or its bit rate is too low to show gas.",
     Reason.BLANK: "The picture is featureless. Check the lens, the focus, and that equipment is in view.",
     Reason.TOO_FEW_FRAMES: "Frames are over 2 s apart. Set the camera to 1 frame a second or more.",
+    Reason.TOO_LARGE: "The picture is over the limit of 36 megapixels. Give it at its sensor's own size.",
     Reason.UNJUDGED: "No recent result. Frames have stopped, or the detector has failed or is overloaded.",
     Reason.OVERLOADED: "The machine is overloaded, so cameras are watched in turns. Move some to another machine.",
     Reason.NO_WORKER: "No worker reports on it. Check the workers, and Redis.",

@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing, suppress
 from functools import partial
 from typing import Self
 
+from plumewatch.alarms.lifecycle import NotAllowedError
 from plumewatch.alarms.reasons import Reason
 from plumewatch.alarms.records import WEATHER_LASTS, Alarm, Event, Kind
 from plumewatch.runtime.backend import Backend
@@ -22,7 +23,7 @@ from plumewatch.service.plant import Plant
 from plumewatch.service.proving.prover import Prover
 from plumewatch.service.proving.schedule import Schedule
 from plumewatch.service.settings import audit_changes, software
-from plumewatch.service.station.requests import Record
+from plumewatch.service.station.requests import Learnt, Record
 from plumewatch.service.stations import OwnStation, Stations
 from plumewatch.service.storage.audit import CONFIG_FILE, SERVICE, AuditEntry
 from plumewatch.service.storage.journal import Journal
@@ -88,19 +89,27 @@ class Pipeline:
     def configure(self, config: Config, by: str) -> None:
         """Put settings in force. Callers take turns."""
         before, wanted = self.cameras, {camera.name: camera for camera in config.cameras}
+        self._pass_on_what_is_usual(before, wanted)
         with self.desk.changing():
             audit_changes(self.desk, config, self.software, by)
             self.plant.configure(config)
             self.config, self.cameras, self.evidence.limits = config, wanted, config.evidence
-        arrivals = {camera.source: name for name, camera in wanted.items() if name not in before}
-        for name in before.keys() - wanted:
-            if renamed := arrivals.get(before[name].source):
-                with suppress(sqlite3.Error):
-                    self.proofs.rename_camera(name, renamed)
         for name, camera in wanted.items():
             if camera != before.get(name):
                 self.prover.review(camera)
         self.send_orders()
+
+    def _pass_on_what_is_usual(self, before: dict[str, CameraConfig], wanted: dict[str, CameraConfig]) -> None:
+        """A camera with a new name or address is watched afresh, and must not take a fault that it has for normal."""
+        arrivals = {camera.source: name for name, camera in wanted.items() if name not in before}
+        for name, camera in before.items():
+            renamed = None if name in wanted else arrivals.get(camera.source)
+            if renamed or (name in wanted and wanted[name].source != camera.source):
+                with suppress(NotAllowedError):
+                    self._office.keep_drift(name, self.stations.ask(Learnt(camera=name)))
+            if renamed:
+                with suppress(sqlite3.Error):
+                    self.proofs.rename_camera(name, renamed)
 
     def send_orders(self) -> None:
         self.stations.configure([self._office.order(camera, self.config.alarms) for camera in self.config.cameras])

@@ -22,7 +22,7 @@ from plumewatch.service.camera_config import CameraSettings
 from plumewatch.service.config import AlarmConfig
 from plumewatch.service.drawing import annotated
 from plumewatch.service.ingest.clips import Clip, ClipMaker, judged
-from plumewatch.service.ingest.frames import Frame, decoded_frames, frame_rate, open_video, picture_frames
+from plumewatch.service.ingest.frames import Frame, decoded_frames, frame_rate, is_too_large, open_video, picture_frames
 from plumewatch.service.lookout import Lookout
 from plumewatch.service.video_writer import video_writer
 
@@ -143,6 +143,9 @@ def _opened(path: Path) -> InputContainer:
     if not container.streams.video or container.streams.video[0].codec_context is None:
         container.close()
         raise UserError(f"{path}: has no video track that can be decoded. Export it as H.264, H.265 or MJPEG.")
+    if is_too_large(container):
+        container.close()
+        raise UserError(f"{path}: {Reason.TOO_LARGE.detail}")
     return container
 
 

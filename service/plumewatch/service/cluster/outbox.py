@@ -6,9 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from plumewatch.runtime.files import write_whole
 from plumewatch.service.cluster.link import as_entry
 from plumewatch.service.cluster.protocol import QUEUED, TAKEN, Key
-from plumewatch.service.storage.files import write_whole
 
 
 class Outbox:

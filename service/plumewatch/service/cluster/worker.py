@@ -20,7 +20,7 @@ from plumewatch.service.config import ClusterConfig
 from plumewatch.service.crew import Crew
 from plumewatch.service.station.messages import Order
 from plumewatch.service.station.station import Station
-from plumewatch.service.storage.files import sole_use
+from plumewatch.service.storage.folders import sole_use
 
 log = logging.getLogger(__name__)
 

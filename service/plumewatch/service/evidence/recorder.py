@@ -19,7 +19,7 @@ from plumewatch.service.evidence.rendering import AFTER_S, render
 from plumewatch.service.evidence.store import Evidence, FileName
 from plumewatch.service.ingest.tape import Take, Tape
 from plumewatch.service.station.messages import Parcel, Subject
-from plumewatch.service.storage.files import require_room
+from plumewatch.service.storage.folders import require_room
 
 log = logging.getLogger(__name__)
 

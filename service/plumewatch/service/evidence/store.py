@@ -12,8 +12,9 @@ from typing import Literal, NamedTuple
 from pydantic import BaseModel, Field, JsonValue
 
 from plumewatch.alarms.records import Alarm, Kind, Outcome, State
+from plumewatch.runtime.files import sync, write_whole
 from plumewatch.service.config import EvidenceConfig
-from plumewatch.service.storage.files import require_room, sync, write_whole
+from plumewatch.service.storage.folders import require_room
 
 FileName = Literal["plain.jpg", "enhanced.jpg", "plain.mp4", "enhanced.mp4"]
 _RECORD_FILE = "record.json"

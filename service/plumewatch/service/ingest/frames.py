@@ -30,6 +30,7 @@ _STREAM_OPTIONS = {
 }
 _LONGEST_LIVE_STEP_S = 10.0
 _PLANAR = {f"yuv{kind}{chroma}p" for kind in ("", "j") for chroma in (420, 422, 444)}
+_MOST_PIXELS = 36_000_000
 _FULL_RANGE = 255 / 219
 
 Label = TypeVar("Label")
@@ -135,6 +136,11 @@ def decoded_frames(
             time_s += fallback_s - last_fallback_s
         last_stamp, last_fallback_s = stamp, fallback_s
         yield Frame(index, time_s, to_grey.on_demand(picture) if intact else None, packets, stamped=follows)
+
+
+def is_too_large(container: InputContainer) -> bool:
+    coding = container.streams.video[0].codec_context
+    return coding.width * coding.height > _MOST_PIXELS
 
 
 def frame_rate(container: InputContainer) -> float:

@@ -14,7 +14,7 @@ import av
 from plumewatch.alarms.reasons import Reason
 from plumewatch.runtime.manifest import Manifest
 from plumewatch.service.ingest.clips import Clip, ClipMaker, Still
-from plumewatch.service.ingest.frames import READ_TIMEOUT_S, Frame, decoded_frames, open_video
+from plumewatch.service.ingest.frames import READ_TIMEOUT_S, Frame, decoded_frames, is_too_large, open_video
 from plumewatch.service.ingest.framing import Framing
 from plumewatch.service.ingest.tape import Tape
 
@@ -59,6 +59,8 @@ def live_frames(
         with open_video(source) as container:
             if not container.streams.video:
                 raise StreamError(Reason.NO_SUCH_STREAM)
+            if is_too_large(container):
+                raise StreamError(Reason.TOO_LARGE)
             is_file, origin_s, previous_s = isinstance(source, Path), math.inf, 0.0
             for frame in decoded_frames(container, live=not is_file, resting=resting):
                 if is_file and origin_s == math.inf:

@@ -1,6 +1,9 @@
 """Has bump tests and coverage maps run on live cameras, and keeps their results."""
 
+import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from plumewatch.alarms.lifecycle import NotAllowedError
 from plumewatch.alarms.reasons import Quality, Reason
@@ -19,6 +22,7 @@ from plumewatch.service.storage.proofs import Proofs
 
 # A freeze or a blur that began with the test takes this long to notice.
 _SHORTEST_TEST_S = 8.0
+_MOST_AT_ONCE = 8
 _WHOLE: Box = (0, 0, 1, 1)
 _FAILURES: dict[Failure, str] = {
     "not_found": "The test plume raised no alarm.",
@@ -33,6 +37,7 @@ class Prover:
 
     def __init__(self, plant: Plant, desk: AlarmDesk, proofs: Proofs, stations: Stations) -> None:
         self._plant, self._desk, self._proofs, self._stations = plant, desk, proofs, stations
+        self._places = threading.BoundedSemaphore(_MOST_AT_ONCE)
 
     def bump_test(self, camera: CameraConfig, by: str, equipment: str | None = None) -> tuple[BumpTest, bytes | None]:
         name, view, weather = camera.name, self._plant.showing(camera.name), self._plant.weather
@@ -61,6 +66,16 @@ class Prover:
         if state := self._plant.states.get(name):
             self.review(state.config)
         return test, bumped.jpeg
+
+    @contextmanager
+    def place(self) -> Iterator[None]:
+        """For what a user asks for. Each holds one of the web server's threads for many seconds."""
+        if not self._places.acquire(blocking=False):
+            raise NotAllowedError(f"{_MOST_AT_ONCE} tests are running already. Try again when one has finished.")
+        try:
+            yield
+        finally:
+            self._places.release()
 
     def review(self, camera: CameraConfig) -> None:
         """A camera is in doubt when a place that once passed has failed twice running."""

@@ -3,9 +3,7 @@
 import queue
 import threading
 import time
-from collections.abc import Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager
 
 from plumewatch.alarms.lifecycle import NotAllowedError
 from plumewatch.runtime.backend import Backend, Outputs
@@ -15,7 +13,6 @@ from plumewatch.service.station.batcher import Batcher
 # Of the time that live clips take.
 _SCHEDULED_SHARE = 0.04
 _MOST_SAVED_S = 0.5
-_MOST_AT_ONCE = 8
 _PATIENCE_S, _POLL_S = 15.0, 0.05
 
 
@@ -30,16 +27,9 @@ class SpareTime:
         self._backend, self._batcher, self._stop = backend, batcher, stop
         self._asked: queue.SimpleQueue[tuple[Image, bool, Future[Outputs]]] = queue.SimpleQueue()
         self._saved_s = 0.0
-        self._places = threading.BoundedSemaphore(_MOST_AT_ONCE)
 
-    @contextmanager
-    def lent(self, scheduled: bool) -> Iterator[Backend]:
-        if not self._places.acquire(blocking=False):
-            raise NoTimeError(f"{_MOST_AT_ONCE} tests are running already. Try again when one has finished.")
-        try:
-            yield _Lent(self, self._backend, scheduled)
-        finally:
-            self._places.release()
+    def lent(self, scheduled: bool) -> Backend:
+        return _Lent(self, self._backend, scheduled)
 
     def earn(self, live_s: float) -> None:
         self._saved_s = min(self._saved_s + _SCHEDULED_SHARE * live_s, _MOST_SAVED_S)

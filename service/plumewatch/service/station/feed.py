@@ -122,9 +122,10 @@ class Feed:
 
     def save_drift(self) -> None:
         self._saved_s, self._saved_gist = time.monotonic(), self._drift_gist()
-        self._listener.keep_drift(
-            self.name, {view or FIXED: json.dumps(watch.kept()) for view, watch in self.drift.copy().items()}
-        )
+        self._listener.keep_drift(self.name, self.learnt())
+
+    def learnt(self) -> dict[str, str]:
+        return {view or FIXED: json.dumps(watch.kept()) for view, watch in self.drift.copy().items()}
 
     def _drift_gist(self) -> set[object]:
         return {(view, watch.progress, watch.warning) for view, watch in self.drift.copy().items()}

@@ -80,6 +80,11 @@ class DriftFigures(Request[list[Drift]], frozen=True):
         return views
 
 
+class Learnt(Request[dict[str, str]], frozen=True):
+    def run(self, station: Station) -> dict[str, str]:
+        return station.feed(self.camera).learnt()
+
+
 class AcceptPicture(Request[None], frozen=True):
     def run(self, station: Station) -> None:
         station.feed(self.camera).accept_picture()
@@ -116,12 +121,12 @@ class AddPlume(Request[Bumped], frozen=True):
         if not (place := free_place(self.zone, taken)):
             return Bumped(has_place=False)
         bump = Bump(order.settings, place, time.monotonic(), self.air_c, np.random.default_rng(_SEED))
-        with station.spare.lent(self.scheduled) as backend:
-            take = feed.tape.take(bump.start_s + time_allowed_s(order.delays))
-            try:
-                bump.run(take.frames(bump.start_s - _PRIMING_S, wait=True), backend, order.delays, feed.framing.tour)
-            finally:
-                take.until_s = 0
+        backend = station.spare.lent(self.scheduled)
+        take = feed.tape.take(bump.start_s + time_allowed_s(order.delays))
+        try:
+            bump.run(take.frames(bump.start_s - _PRIMING_S, wait=True), backend, order.delays, feed.framing.tour)
+        finally:
+            take.until_s = 0
         jpeg, boxes = None, [bump.alarm_box] if bump.alarm_box else []
         if bump.picture is not None:
             jpeg = as_jpeg(annotated(no_wider_than(bump.picture), [], boxes, "BUMP TEST: SIMULATED GAS", "TEST"))
@@ -144,12 +149,12 @@ class SurveyView(Request[Surveyed | None], frozen=True):
 
     def run(self, station: Station) -> Surveyed | None:
         feed, now_s = station.feed(self.camera), time.monotonic()
-        with station.spare.lent(self.scheduled) as backend:
-            frames = feed.tape.take(now_s).frames(now_s - KEPT_S)
-            survey = Survey(frames, backend, feed.order.settings, feed.framing.tour, self.air_c)
-            if not survey.windows:
-                return None
-            grid, (clip, exposures) = survey.grid(np.random.default_rng(_SEED)), survey.windows[-1]
+        backend = station.spare.lent(self.scheduled)
+        frames = feed.tape.take(now_s).frames(now_s - KEPT_S)
+        survey = Survey(frames, backend, feed.order.settings, feed.framing.tour, self.air_c)
+        if not survey.windows:
+            return None
+        grid, (clip, exposures) = survey.grid(np.random.default_rng(_SEED)), survey.windows[-1]
         return Surveyed(clip.view, survey.temperatures.basis, grid, as_jpeg(no_wider_than(exposures[-1][1])))
 
 
@@ -162,7 +167,7 @@ class ReplayClip(Request[bool], frozen=True):
     settings: CameraSettings
 
     def run(self, station: Station) -> bool:
-        feed = station.feed(self.camera)
-        with station.spare.lent(scheduled=False) as backend, av.open(io.BytesIO(self.mp4), "r") as container:
+        feed, backend = station.feed(self.camera), station.spare.lent(scheduled=False)
+        with av.open(io.BytesIO(self.mp4), "r") as container:
             results = played(decoded_frames(container), backend, self.settings, feed.order.delays, feed.framing.tour)
             return any(overlap(leak.track.box, self.region) > 0 for _, raised in results for leak in raised)

@@ -11,7 +11,7 @@ from plumewatch.alarms.records import Alarm, Event, EventType
 from plumewatch.runtime.errors import UserError
 from plumewatch.service.storage.audit import AUDIT_TABLE, AuditEntry
 from plumewatch.service.storage.database import open_database
-from plumewatch.service.storage.files import sole_use
+from plumewatch.service.storage.folders import sole_use
 
 JOURNAL_FILE = "journal.sqlite"
 

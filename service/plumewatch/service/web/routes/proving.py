@@ -40,7 +40,8 @@ class TestAlarm(Body):
 @router.post("/cameras/{name}/bump-test")
 def bump_test(user: Operator, camera: Camera, service: Service, choice: BumpChoice | None = None) -> PicturedBumpTest:
     """Add a simulated leak to a copy of the live video, and see whether that alarms. It takes 8 to 30 s."""
-    test, jpeg = service.prover.bump_test(camera, user.name, choice.equipment if choice else None)
+    with service.prover.place():
+        test, jpeg = service.prover.bump_test(camera, user.name, choice.equipment if choice else None)
     return PicturedBumpTest(**dict(test), picture=as_data_url(jpeg) if jpeg else None)
 
 
@@ -53,7 +54,8 @@ def bump_tests(camera: Camera, service: Service, limit: Limit = 20) -> list[Bump
 @router.post("/cameras/{name}/coverage")
 def map_coverage(user: Operator, camera: Camera, service: Service) -> CoverageMap:
     """Map the present view, from its last 13 s of video."""
-    return service.prover.coverage(camera, user.name)
+    with service.prover.place():
+        return service.prover.coverage(camera, user.name)
 
 
 @router.get("/cameras/{name}/coverage", dependencies=[AS_VIEWER])

@@ -97,7 +97,8 @@ def reload(admin: Admin, config: ConfigFile) -> Reloaded:
 @router.post("/camera-trial", dependencies=[AS_ADMIN])
 def camera_trial(connection: Connection, config: ConfigFile, service: Service) -> Trial:
     """Try an address for up to 25 s, until it gives a clip that is fit to judge."""
-    trial = service.stations.ask(TryCamera(source=Source.of(connection.checked(config).source)))
+    with service.prover.place():
+        trial = service.stations.ask(TryCamera(source=Source.of(connection.checked(config).source)))
     picture = as_data_url(trial.jpeg) if trial.jpeg else None
     (width, height), reason = trial.size, trial.reason
     return Trial(
@@ -137,7 +138,8 @@ def settings(camera: Camera) -> CameraSettings:
 @router.post("/cameras/{name}/settings/replay", dependencies=[AS_ADMIN])
 def replay_changes(camera: Camera, changes: Changes, service: Service) -> Replay:
     """Which of its past leak alarms these changes would have lost. Nothing is saved."""
-    return replay(camera, _proposed(camera, changes), service.desk, service.evidence.store, service.stations)
+    with service.prover.place():
+        return replay(camera, _proposed(camera, changes), service.desk, service.evidence.store, service.stations)
 
 
 @router.patch("/cameras/{name}/settings")

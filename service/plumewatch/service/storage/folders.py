@@ -1,4 +1,4 @@
-"""Keeps a folder to one process, and writes files so that a power cut leaves each whole or absent."""
+"""Keeps a folder to one process, and some of its disk free."""
 
 import errno
 import os
@@ -13,7 +13,6 @@ from plumewatch.runtime.errors import UserError
 
 # Evidence leaves this much of the disk to the journal.
 _RESERVED_BYTES = 200_000_000
-PARTIAL = ".partial"
 
 
 @contextmanager
@@ -30,19 +29,3 @@ def sole_use(folder: Path, other_remedy: str) -> Iterator[None]:
 def require_room(folder: Path) -> None:
     if shutil.disk_usage(folder).free < _RESERVED_BYTES:
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-
-
-def write_whole(path: Path, content: bytes) -> None:
-    """One thread at a time writes to a folder."""
-    (partial := path.with_name(PARTIAL)).write_bytes(content)
-    sync(partial)
-    partial.replace(path)
-    sync(path.parent)
-
-
-def sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
