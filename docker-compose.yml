@@ -58,6 +58,7 @@ services:
   gpu-worker:
     <<: *worker
     profiles: [gpu]
+    volumes: ["./docker/gpu-worker.yml:/etc/plumewatch/plant.yml:ro", "workers:/var/lib/plumewatch"]
     image: plumewatch:0.3.0-gpu
     pull_policy: build
     build: {context: ., dockerfile: docker/Dockerfile, target: gpu}

@@ -1,4 +1,4 @@
-# Workers read this file. The coordinator gets a copy at its first start, which the console then edits.
+# The worker reads this file. The coordinator gets a copy at its first start, which the console then edits.
 listen: 0.0.0.0:8080
 data_dir: /var/lib/plumewatch/data
 cluster:

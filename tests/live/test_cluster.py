@@ -104,6 +104,22 @@ def test_a_leak_that_comes_and_goes_while_nothing_listens_arrives_with_its_evide
                 assert service.camera("north")["latched"]
 
 
+def test_a_namesake_waits_and_workers_replace_one_another_after_redis_and_the_coordinator_die(tmp_path, quiet_video):
+    with cluster(tmp_path, [{"name": name, "url": quiet_video} for name in "xy"], "ab") as (service, server, workers):
+        wait_for(lambda: len(set(owners(service).values())) == 2)
+        (tmp_path / "clone").mkdir()
+        with worker(Service(tmp_path / "clone", [], cluster=server.settings), "a") as namesake:
+            wait_for(lambda: "Another worker is named a" in namesake.log.read_text())
+            assert "Watching" not in namesake.log.read_text()
+        service.__exit__()
+        server.kill()
+        server.start()
+        wait_for(lambda: all("has no coordinator" in one.log.read_text() for one in workers.values()))
+        before = len(workers["a"].log.read_text())
+        workers["b"].kill()
+        wait_for(lambda: "Watching 2 camera(s)" in workers["a"].log.read_text()[before:], 15)
+
+
 def test_a_second_coordinator_takes_nothing_and_reads_as_blind(tmp_path, quiet_video):
     cameras = [{"name": "north", "url": quiet_video}]
     (tmp_path / "other").mkdir()

@@ -106,6 +106,6 @@ _DETAILS = {
     Reason.JOURNAL: "The journal cannot be written, so new alarms would not survive a restart. Free some disk space.",
     Reason.OUTPUT: "A webhook or the MQTT broker takes no events. The log says which.",
     Reason.INTERNAL: "A part of the service died, and was started again. The log says which.",
-    Reason.REDIS: "Redis cannot be used, so nothing is heard from the workers. The log says why.",
+    Reason.REDIS: "Redis cannot be used, or has another coordinator, so no worker is heard. The log says why.",
     Reason.EVIDENCE: "Evidence cannot be written, or is over its limit. Free some disk space, or raise the limit.",
 }

@@ -47,5 +47,5 @@ def worker(
                 probes(probe_address, {"/healthz": lambda: member.works, "/readyz": lambda: member.ready})
             )
         running.enter_context(member)
-        say(f"Worker {name} is running, with {backend.name}.")
+        say(f"Worker {name} has started, with {backend.name}.")
         threading.Event().wait()

@@ -1,5 +1,6 @@
 """The coordinator's side of Redis: what workers report goes to the office, and what they need to know goes out."""
 
+import logging
 import random
 import socket
 import time
@@ -27,6 +28,8 @@ from plumewatch.service.station.messages import LeakNews, Order, Status
 from plumewatch.service.station.metrics import Family
 from plumewatch.service.station.requests import Reply, Request
 
+log = logging.getLogger(__name__)
+
 _ROUND_S, _STORES_S, _STOP_S = 0.05, 0.1, 2.0
 
 
@@ -38,7 +41,7 @@ class Coordinator:
         self._name = f"{socket.gethostname()}:{data_dir.absolute()}"
         self._reports: dict[str, tuple[Report, float]] = {}
         self._told: deque[Request[None]] = deque(maxlen=MOST_CAMERAS)
-        self._started_s = time.monotonic()
+        self._started_s, self._present = time.monotonic(), set[str]()
 
     def __enter__(self) -> Self:
         link, stop = self._link, self._crew.stop
@@ -74,6 +77,9 @@ class Coordinator:
         if now_s - self._started_s > LONGEST_GAP_S:
             for name in plant.states.keys() - {name for report in fresh.values() for name in report.readings}:
                 plant.set_trouble(name, Reason.NO_WORKER)
+        for worker in fresh.keys() ^ self._present:
+            log.warning("The worker %s %s.", worker, "reports" if worker in fresh else "has stopped reporting")
+        self._present = set(fresh)
         plant.backend = ", ".join(sorted({str(one.status.software["backend"]) for one in fresh.values()})) or "none"
         cut_off = now_s - max(self._started_s, self._link.worked_s) > LEASE_S
         own = (

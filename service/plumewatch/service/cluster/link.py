@@ -46,7 +46,7 @@ class Link:
         except redis.AuthenticationError:
             problem = "It refuses the user or the password, or has no password. Set the same as its `requirepass`."
         except redis.RedisError as error:
-            problem = f"{str(error).rstrip('.')}."
+            problem = f"{str(error).rstrip('.')}. Check that it runs, and the `url`, which has rediss:// only for TLS."
         else:
             problem = "It lets anyone in, and whoever can write to it can forge a clear. Set its `requirepass`."
         raise UserError(f"Redis cannot be used. {problem}")

@@ -11,10 +11,11 @@ from pathlib import Path
 from typing import Any, Self
 
 from plumewatch.alarms.reasons import Reason
+from plumewatch.runtime.errors import UserError
 from plumewatch.service.cluster import calls
 from plumewatch.service.cluster.link import Link, as_entry, seconds
 from plumewatch.service.cluster.postbox import Postbox
-from plumewatch.service.cluster.protocol import FAMILIES, Bulletin, Drifted, Key, Member, Report
+from plumewatch.service.cluster.protocol import FAMILIES, LEASE_S, Bulletin, Drifted, Key, Member, Report
 from plumewatch.service.cluster.sharing import alive, shared_out, takers
 from plumewatch.service.config import ClusterConfig
 from plumewatch.service.crew import Crew
@@ -48,7 +49,8 @@ class Worker:
         self._taken_up_s: dict[str, float] = {}
         self._leased: set[str] = set()
         self._settled_s = self._metrics_s = -math.inf
-        self._leaving = self._has_heirs = self._gone = self._has_namesake = False
+        self._leaving = self._has_heirs = self._gone = False
+        self._bulletin_s, self._namesake_s = time.monotonic(), math.inf
 
     @property
     def works(self) -> bool:
@@ -95,6 +97,9 @@ class Worker:
         ahead_s = (now_s := seconds(clock)) - time.monotonic()
         self._postbox.read(bulletin and Bulletin.model_validate_json(bulletin), ahead_s)
         members = alive({name.decode(): Member.model_validate_json(one) for name, one in members.items()}, now_s)
+        self._note_coordinator(bulletin is not None)
+        if self._is_name_taken(members.get(self._name)):
+            return
         with self._link.quick.pipeline() as writing:
             self._postbox.news.settle(dict(zip(news, marks, strict=True)), writing)
             if not self._gone:
@@ -102,6 +107,26 @@ class Worker:
                 self._share(members, {camera.decode(): name.decode() for camera, name in leases.items()}, writing)
                 self._report(now_s, ahead_s, set(news), writing)
             writing.execute()
+
+    def _note_coordinator(self, is_there: bool) -> None:
+        if is_there:
+            if self._bulletin_s == math.inf:
+                log.info("The coordinator is there.")
+            self._bulletin_s = time.monotonic()
+        elif time.monotonic() - self._bulletin_s > LEASE_S:
+            log.warning("Redis has no coordinator. Start `serve` with the same `url` under `cluster`.")
+            self._bulletin_s = math.inf
+
+    def _is_name_taken(self, member: Member | None) -> bool:
+        """After a restart it is, by this worker's last run, which beats no more."""
+        if not member or member.run == self._run:
+            self._namesake_s = math.inf
+            return False
+        if member.beat_s > self._namesake_s:
+            self._watch(set())
+            raise UserError(f"Another worker is named {self._name}, so this one waits. Give it another --name.")
+        self._namesake_s = member.beat_s
+        return True
 
     def _learn_cameras(self, revision: bytes | None) -> None:
         """With no revision, Redis has lost its data, and the cameras that were known still are."""
@@ -115,9 +140,9 @@ class Worker:
         me, now_s = self._name, time.monotonic()
         if me not in members:
             self._settled_s = now_s + _SETTLE_S
-        elif members[me].run != self._run and now_s > self._settled_s > 0 and not self._has_namesake:
-            self._has_namesake = True
-            log.error("Another worker is named %s too, so both judge the same cameras. Give one another --name.", me)
+            # If Redis has lost the orders, and no coordinator is there to restore them, an heir will still need these.
+            for camera, (_, order) in self._orders.items():
+                writing.hsetnx(Key.ORDERS, camera, order.model_dump_json())
         leases = {camera: name for camera, name in leases.items() if name in members and camera in self._editions}
         self._leased = {camera for camera, name in leases.items() if name == me}
         self._has_heirs = any(name != me and one.ready and not one.leaving for name, one in members.items())

@@ -70,5 +70,6 @@ async def alive() -> dict[str, str]:
 async def ready(service: Service) -> dict[str, str]:
     """The detector and the alarm logic run, whatever the state of the cameras. Needs no token."""
     if not service.ready:
-        raise HTTPException(503, "The detector or the alarm logic has stopped, or is too slow. See the log.")
+        cause = "No worker in order is heard, or" if service.config.cluster else "The detector fails, or"
+        raise HTTPException(503, f"{cause} a part of the service has stopped. See the log.")
     return {"status": "ok"}

@@ -50,12 +50,12 @@ function report(health) {
   return [
     h(
       "div.figures",
-      figure(works ? "Running" : "Not running", "Detector and alarm logic", `Up for ${duration((now() - Date.parse(health.started_at)) / 1000)}`, !works),
+      figure(works ? "Running" : isCluster ? "Not heard" : "Not running", "Detector and alarm logic", `Up for ${duration((now() - Date.parse(health.started_at)) / 1000)}`, !works),
       figure(isCurrent() ? `${cameras_good} of ${cameras}` : "Not known", "Cameras good", "Judged on time", !isCurrent() || cameras_good < cameras),
       figure(health.journal_written ? "Written" : "Not written", "Journal", `${health.disk_free_gb.toFixed(1)} GB of disk free`, !health.journal_written),
       figure(`${evidence_gb.toFixed(2)} GB`, "Evidence", `Of ${evidence_limit_gb} GB. ${health.evidence_waiting} to be written`, evidence_gb > evidence_limit_gb),
     ),
-    isCluster && panel("Workers", table("Workers", health.workers, WORKERS, "None is reporting, so no camera is judged.")),
+    isCluster && panel("Workers", table("Workers", health.workers, WORKERS, "None is heard, so nothing is known of any camera. Check Redis and the workers.")),
     panel("Cameras", table("Camera health", worstFirst(live.cameras, (camera) => [camera.quality !== "good", reading(camera).rank]), columns, "There are none.")),
     panel(
       "Software",
