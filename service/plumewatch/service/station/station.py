@@ -1,5 +1,6 @@
 """The threads of a station: a reader for each camera, the detector, and the writer of evidence."""
 
+import ctypes
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
@@ -18,7 +19,7 @@ from plumewatch.service.station.messages import Listener, Order, Status
 from plumewatch.service.station.metrics import StationMetrics
 from plumewatch.service.station.turns import Turns
 
-_UPKEEP_S = 1.0
+_UPKEEP_S, _TRIM_S = 1.0, 20.0
 _STOP_S, _FINISH_WRITING_S = 2.0, 8.0
 
 
@@ -37,6 +38,7 @@ class Station:
         self._detector.start()
         self._crew.every(_UPKEEP_S, "watchdog", self._detector.replace_if_stuck)
         self._crew.every(_UPKEEP_S, "turns", self._take_turns)
+        self._crew.every(_TRIM_S, "memory", _give_back_memory)
         self._writers.every(_UPKEEP_S, "drift", self._save_drift)
         self._writers.start("evidence", partial(self._evidence.run, self._writers.stop))
         return self
@@ -95,3 +97,9 @@ class Station:
     def _save_drift(self) -> None:
         for feed in self.feeds.values():
             feed.save_drift_if_due()
+
+
+def _give_back_memory() -> None:
+    """glibc has a heap for each of many threads, and would keep every one at the most that it ever held."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
