@@ -49,6 +49,7 @@ def problems(service, told, answered, seen):
     alarms = {event["alarm"]["id"]: event["alarm"] for event in journal}
     yield from (f"event {seq} is lost" for seq, event in told.items() if journal[seq - 1 : seq] != [event])
     yield from (f"{n}'s acknowledgement is lost" for n, at in answered.items() if alarms[n]["acknowledged_at"] != at)
+    yield from (f"the service had a fault: {one['reason']}" for one in alarms.values() if not one["camera"])
     changes = Counter((event["alarm"]["id"], event["type"]) for event in journal)
     yield from (f"{change} is doubled" for change, count in changes.items() if count > 1)
     for one, other in itertools.combinations([alarm for alarm in alarms.values() if alarm["kind"] != "test"], 2):
@@ -75,12 +76,13 @@ def run(folder, rounds):
         cameras.append({"name": "off", "url": f"rtsp://127.0.0.1:{free_port()}/a"})
         service = Service(folder, cameras, alarms={"on_delay_s": 1, "off_delay_s": 1, "fault_delay_s": 2})
         for _ in range(rounds):
+            draft, started_at = folder / "data/evidence/draft", time.time()
             with service:
                 work = (listen, (service, told)), (operate, (service, answered, seen))
                 for client in (clients := [threading.Thread(target=do, args=arguments) for do, arguments in work]):
                     client.start()
                 time.sleep(rng.choice([rng.uniform(0.2, 3), rng.uniform(5, 12)]))
-            writing += (folder / "data/evidence/draft").exists()
+            writing += draft.exists() and draft.stat().st_mtime > started_at
             for client in clients:
                 client.join()
         with service:

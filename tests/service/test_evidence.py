@@ -1,7 +1,7 @@
 import shutil
 import threading
 import time
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
 import av
@@ -17,6 +17,7 @@ from plumewatch.service.evidence.store import Evidence, EvidenceStore
 from plumewatch.service.ingest.frames import decoded_frames
 from plumewatch.service.ingest.tape import Tape
 from plumewatch.service.pipeline import Pipeline
+from plumewatch.service.station.messages import Subject
 from plumewatch.simulator.video import Scenario, SimulatedCamera
 from support.processes import wait_for
 from support.site import GAS
@@ -102,6 +103,20 @@ def test_retention_spares_confirmed_and_open_leaks_and_takes_faults_first(site):
     assert swept(most_gb=0.0035) == (True, [1, 2, 4])
     assert swept(days=91) == (True, [1, 2])
     assert swept(days=9999, most_gb=1e-9) == (False, [1, 2])
+
+
+def test_a_draft_that_a_kill_left_behind_does_not_block_the_next_evidence(tmp_path):
+    (tmp_path / "draft").mkdir()
+    (tmp_path / "draft/plain.mp4").write_text("half")
+    tape, parcels, stop = Tape(), [], threading.Event()
+    with av.open(encode(tmp_path / "a.mkv", np.zeros((20, 48, 64), np.uint8), "libx264", "yuv420p", 10)) as container:
+        for frame in decoded_frames(container):
+            tape.add(time.monotonic() - 3 + frame.time_s, frame.packets)
+    writer = recorder.EvidenceRecorder(tmp_path, {}, parcels.append)
+    writer.record(Subject(camera="north", kind="leak", raised_at=datetime.now(UTC), region=None), tape, {})
+    threading.Thread(target=writer.run, args=[stop], daemon=True).start()
+    assert (len(wait_for(lambda: parcels)[0].files), parcels[0].evidence.complete) == (4, False)
+    stop.set()
 
 
 def test_evidence_that_is_stuck_or_refused_delays_no_alarm_and_is_written_later(

@@ -99,6 +99,8 @@ class EvidenceRecorder:
             self._tasks += retry
 
     def _parcel(self, task: _Task) -> Parcel:
+        # A kill can leave one behind.
+        shutil.rmtree(self._draft, ignore_errors=True)
         self._draft.mkdir(parents=True, exist_ok=True)
         try:
             require_room(self._draft)
