@@ -25,7 +25,7 @@ from plumewatch.service.storage.folders import sole_use
 
 log = logging.getLogger(__name__)
 
-_ROUND_S, _BULK_S, _METRICS_S = 0.2, 0.25, 2.0
+_ROUND_S, _BULK_S, _METRICS_S = 0.2, 0.25, 0.5
 # After a start or a break, the others get this long to show that they are alive.
 _SETTLE_S = 1.5
 # A camera that allows only one connection is taken over after this long, with a gap.
