@@ -24,7 +24,6 @@ class CameraState:
 
     def configure(self, config: CameraConfig, fault_delay_s: float, now_s: float) -> None:
         self.config, self.sight.fault_delay_s = config, fault_delay_s
-        self._is_on_tour = bool(config.views)
         self._expected_s = {view or FIXED: self._expected_s.get(view or FIXED, now_s) for view in config.view_names}
         self.seen_s = {view: seen_s for view, seen_s in self.seen_s.items() if view in self._expected_s}
 
@@ -55,11 +54,11 @@ class CameraState:
         return [view.name for view, wait_s in waits if wait_s > view.revisit_s]
 
     def doubt(self, now_s: float) -> Reason | None:
-        return Reason.VIEW_OVERDUE if self._is_on_tour and self.overdue_views(now_s) else self.picture_doubt
+        return Reason.VIEW_OVERDUE if self.config.views and self.overdue_views(now_s) else self.picture_doubt
 
     def reason(self, now_s: float) -> Reason:
         reason = self.sight.reason(now_s)
-        if reason is not Reason.OK and reason.quality is Quality.BAD:
+        if reason.quality is Quality.BAD:
             return reason
         return self.doubt(now_s) or (Reason.FIRST_TOUR if reason is Reason.OK and not self.has_seen_all else reason)
 

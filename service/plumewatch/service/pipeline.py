@@ -31,7 +31,7 @@ from plumewatch.service.storage.proofs import Proofs
 from plumewatch.service.storage.trends import Trends
 
 _TICK_S, _SCHEDULE_S, _SAVE_TRENDS_S = 0.1, 1.0, 30.0
-_STUCK_S, _STOP_S = 5.0, 2.0
+_STUCK_S, _STOP_S, _JUST_RAISED_S = 5.0, 2.0, 5.0
 
 
 class Pipeline:
@@ -127,7 +127,7 @@ class Pipeline:
         """A station hears of a fault, and the plant of a station's evidence, a moment after the alarm."""
         if not (subject := subject_of(alarm)):
             return False
-        just_raised = abs((self.desk.now() - alarm.raised_at).total_seconds()) < _STUCK_S
+        just_raised = abs((self.desk.now() - alarm.raised_at).total_seconds()) < _JUST_RAISED_S
         return just_raised or subject.key in self.evidence_waiting()
 
     def _has_lost_a_thread(self) -> bool:

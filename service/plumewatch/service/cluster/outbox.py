@@ -27,7 +27,7 @@ class Outbox:
 
     @property
     def labels(self) -> list[str]:
-        return [label_of(name) for name in self.names]
+        return [name.rpartition("-")[2] for name in self.names]
 
     @property
     def is_in_memory(self) -> bool:
@@ -64,7 +64,3 @@ class Outbox:
         # If it stays, it is sent again after a restart, which does no harm.
         with suppress(OSError):
             (self._folder / name).unlink()
-
-
-def label_of(name: str) -> str:
-    return name.rpartition("-")[2]

@@ -7,7 +7,7 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, disable_cre
 from plumewatch.service.station.messages import Message
 
 _SECONDS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.2, 0.3, 0.5, 1, 2, 5, 10, 30)
-OF_CAMERAS = {
+_OF_CAMERAS = {
     "frames": "Frames received.",
     "clips_judged": "Clips that the detector judged.",
     "clips_dropped": "Clips given up for a newer one, or lost to a detector error.",
@@ -40,7 +40,7 @@ class StationMetrics:
         def histogram(name: str, meaning: str, buckets: tuple[float, ...]) -> Histogram:
             return Histogram(name, meaning, namespace="plumewatch", registry=self._registry, buckets=buckets)
 
-        self._of_cameras = [counter(name, meaning, "camera") for name, meaning in OF_CAMERAS.items()]
+        self._of_cameras = [counter(name, meaning, "camera") for name, meaning in _OF_CAMERAS.items()]
         self.proving = counter("proving_seconds", "Detector time for tests and maps.", "asked")
         for asked in ("scheduled", "on_demand"):
             self.proving.labels(asked)
