@@ -48,6 +48,16 @@ def test_rare_results_are_uncertain():
     assert (changes, reason, reason.quality) == ([], Reason.SLOW, Quality.UNCERTAIN)
 
 
+def test_results_that_are_now_late_and_now_on_time_stay_uncertain_until_all_are_on_time():
+    sight, judged_at, slow_at = Sight(6, 0), {*range(0, 280, 28), *range(16, 280, 28), *range(280, 400, 5)}, []
+    sight.trouble = None
+    for tenth in range(400):
+        if tenth in judged_at:
+            sight.judged(tenth / 10)
+        slow_at += [tenth] * (sight.reason(tenth / 10) is Reason.SLOW)
+    assert slow_at == list(range(15, 318))
+
+
 def test_every_reason_has_words():
     assert all(reason.detail.endswith(".") for reason in Reason)
 

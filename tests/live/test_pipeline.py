@@ -26,9 +26,12 @@ class Breakable:
     def __init__(self, backend):
         self.name = "breakable"
         self._backend, self.manifest, self.largest_batch, self.broken = backend, backend.manifest, 4, None
+        self.run_s = 0
 
     def run(self, clips):
+        done_s = time.monotonic() + self.run_s
         scores, boxes = self._backend.run(clips)
+        time.sleep(max(0, done_s - time.monotonic()))
         return self.broken(scores) if self.broken else scores, boxes
 
     def close(self):
@@ -124,7 +127,7 @@ def test_any_thread_that_dies_is_a_fault_and_starts_again(tmp_path, backend, qui
 
 
 @pytest.mark.parametrize(
-    ("clip_s", "reason"), [(0.26, "slow"), (0.45, "overloaded")], ids=["three times", "five times"]
+    ("clip_s", "reason"), [(0.25, "slow"), (0.45, "overloaded")], ids=["three times", "five times"]
 )
 def test_past_its_capacity_it_shares_evenly_says_so_and_finds_the_leak(
     tmp_path, backend, quiet_video, leak_video, monkeypatch, clip_s, reason
@@ -132,7 +135,7 @@ def test_past_its_capacity_it_shares_evenly_says_so_and_finds_the_leak(
     monkeypatch.setattr(turns, "TURN_S", 9)
     cameras = [{"name": str(number), "url": str(quiet_video if number < 5 else leak_video)} for number in range(6)]
     detector = Breakable(backend)
-    detector.largest_batch, detector.broken = 1, lambda scores: time.sleep(clip_s) or scores
+    detector.largest_batch, detector.run_s = 1, clip_s
     with Pipeline(Config.model_validate({"data_dir": tmp_path, "cameras": cameras}), detector) as pipeline:
 
         def judged():
@@ -142,5 +145,5 @@ def test_past_its_capacity_it_shares_evenly_says_so_and_finds_the_leak(
         wait_for(lambda: pipeline.plant.cameras()[5].leak and min(judged()) >= max(6, max(judged()) * 0.6), 90)
         wait_for(lambda: [camera.leak for camera in pipeline.plant.cameras()] == [None] * 5 + [True])
         assert max(camera.fault_count for camera in pipeline.plant.cameras()) <= 1
-        detector.broken = None
+        detector.run_s = 0
         wait_for(lambda: pipeline.plant.status().quality == "good")

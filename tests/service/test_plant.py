@@ -1,7 +1,10 @@
 import sqlite3
+from collections import Counter
 from contextlib import closing
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from plumewatch.runtime.detections import Detection
 from plumewatch.runtime.errors import UserError
@@ -105,6 +108,18 @@ def test_under_overload_every_camera_gets_its_turn_with_its_newest_clip():
         served.append((taken.camera, taken.clip.time_s))
     assert served == list(zip("abcabc", range(6), strict=True))
     assert drops.count(True) == 2
+
+
+@given(st.lists(st.integers(0, 47), min_size=3, max_size=12), st.integers(20, 40))
+def test_under_overload_shares_are_even_whenever_each_cameras_clips_arrive(phases, clip_ticks):
+    batcher, served = Batcher(), Counter()
+    for tick in range(6000):
+        for camera in (camera for camera, phase in enumerate(phases) if tick % 48 == phase):
+            batcher.put(job(str(camera), 0))
+        if tick % (clip_ticks * 2) == 0:
+            served.update(taken.camera for taken in batcher.take(1, 0))
+    assert len(served) == len(phases)
+    assert max(served.values()) - min(served.values()) <= 1
 
 
 @pytest.mark.parametrize(("sensitivity", "leak"), [("High", True), ("normal", False)])

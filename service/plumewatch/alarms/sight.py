@@ -9,6 +9,8 @@ _SLOWEST_GOOD_INTERVAL_S = 1.4
 # A camera of 1 frame a second needs this long to fill its first clip.
 _FILLING_S = 8.0
 _RECOVERY_S = 3.0
+# Results that come now late and now on time must not make the reading flicker.
+_SLOW_LASTS_S = 5.0
 
 
 class Sight:
@@ -20,7 +22,7 @@ class Sight:
         self.faulted, self.in_turns = faulted, False
         self.fault_delay_s, self._now_s = fault_delay_s, now_s
         self._judged_s: float | None = None
-        self._interrupted = False
+        self._interrupted, self._slow_until_s = False, -math.inf
         self._interval_s = self._blind_s = self._earlier_blind_s = self._seeing_s = 0.0
 
     def judged(self, now_s: float) -> None:
@@ -28,6 +30,8 @@ class Sight:
         # A long wait that the camera did not cause means that the detector is too slow.
         self._interval_s = 0 if self._interrupted else interval_s
         self._judged_s, self._interrupted = now_s, False
+        if self._interval_s > _SLOWEST_GOOD_INTERVAL_S or self.in_turns:
+            self._slow_until_s = now_s + _SLOW_LASTS_S
 
     def lost(self) -> None:
         """A detector's failure is certain, so its fault waits for no delay."""
@@ -43,7 +47,7 @@ class Sight:
             return Reason.SLOW
         if self.faulted:
             return Reason.RECOVERING
-        return Reason.SLOW if wait_s > _SLOWEST_GOOD_INTERVAL_S else Reason.OK
+        return Reason.SLOW if wait_s > _SLOWEST_GOOD_INTERVAL_S or now_s < self._slow_until_s else Reason.OK
 
     def advance(self, now_s: float) -> None:
         """Blind time adds up and judged time pays it back, so a camera that keeps dropping out is a fault too."""

@@ -15,6 +15,7 @@ from ruamel.yaml.scalarstring import SingleQuotedScalarString
 from ruamel.yaml.util import load_yaml_guess_indent
 
 from plumewatch.runtime.errors import UserError
+from plumewatch.runtime.files import replacing
 from plumewatch.service.config import Config
 from plumewatch.service.config_file import load_config
 
@@ -115,20 +116,16 @@ def _node(value: Any) -> Any:
 
 
 def _replace(path: Path, content: bytes, private: bool) -> None:
-    """The file is the old one or the new one, whenever the power fails. With a password, others cannot read it."""
-    partial, old = path.with_name(f"{path.name}.partial"), path.stat()
+    """It keeps its owner and permissions. With a password, others cannot read it."""
+    old = path.stat()
     try:
         if not os.access(path, os.W_OK):
             raise PermissionError(0, "It is read-only")
-        with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        with replacing(path, 0o600) as file:
             file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        os.chown(partial, old.st_uid if os.geteuid() == 0 else -1, old.st_gid)
-        partial.chmod(stat.S_IMODE(old.st_mode) & (~stat.S_IRWXO if private else ~0))
-        partial.replace(path)
+            os.fchown(file.fileno(), old.st_uid if os.geteuid() == 0 else -1, old.st_gid)
+            os.fchmod(file.fileno(), stat.S_IMODE(old.st_mode) & (~stat.S_IRWXO if private else ~0))
     except OSError as error:
-        partial.unlink(missing_ok=True)
         raise UserError(
             f"{path} cannot be changed: {error.strerror}. Let the service write it and its folder."
         ) from None

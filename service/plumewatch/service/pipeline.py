@@ -135,7 +135,7 @@ class Pipeline:
 
     def _tick(self) -> None:
         own = [reason for reason, troubled in self.own_checks.copy().items() if troubled()]
-        self.plant.tick(own + self.stations.troubles())
+        self.plant.tick(own + self.stations.roll_call())
 
     def _save_trends(self) -> None:
         self.trends.save(time.time())

@@ -26,7 +26,8 @@ class Stations(AbstractContextManager[Any], Protocol):
 
     def statuses(self) -> Mapping[str | None, Status]: ...
 
-    def troubles(self) -> list[Reason]: ...
+    def roll_call(self) -> list[Reason]:
+        """Tells the plant of cameras that nobody reports on, and returns the stations' own troubles."""
 
     def families(self) -> Mapping[str | None, list[Family]]: ...
 
@@ -54,8 +55,8 @@ class OwnStation:
     def statuses(self) -> Mapping[str | None, Status]:
         return {None: self._station.status()}
 
-    def troubles(self) -> list[Reason]:
-        return self._station.status().troubles
+    def roll_call(self) -> list[Reason]:
+        return self._station.troubles()
 
     def families(self) -> Mapping[str | None, list[Family]]:
         return {None: self._station.metrics.families()}

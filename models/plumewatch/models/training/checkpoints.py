@@ -8,6 +8,7 @@ import torch
 
 from plumewatch.models.folder import refuse_used_folder
 from plumewatch.runtime.errors import UserError
+from plumewatch.runtime.files import replacing
 
 CHECKPOINT_FILE = "checkpoint.pt"
 
@@ -20,9 +21,8 @@ class Checkpoint:
     run: str
 
     def save(self, state: dict[str, Any]) -> None:
-        partial = (self.folder / CHECKPOINT_FILE).with_suffix(".partial")
-        torch.save(state | {"run": self.run}, partial)
-        partial.replace(self.folder / CHECKPOINT_FILE)
+        with replacing(self.folder / CHECKPOINT_FILE) as file:
+            torch.save(state | {"run": self.run}, file)
 
     def restored(self) -> dict[str, Any] | None:
         path = self.folder / CHECKPOINT_FILE

@@ -71,23 +71,24 @@ class Coordinator:
     def statuses(self) -> Mapping[str | None, Status]:
         return {worker: report.status for worker, report in self._fresh().items()}
 
-    def troubles(self) -> list[Reason]:
-        """The alarm clock calls this, so it is also where a silence is noticed, whatever has become of Redis."""
-        fresh, plant, now_s = self._fresh(), self._office.plant, time.monotonic()
-        if now_s - self._started_s > LONGEST_GAP_S:
+    def roll_call(self) -> list[Reason]:
+        """The alarm clock calls this, so a silence is noticed whatever has become of Redis."""
+        fresh = self._fresh()
+        self._note_who_reports(fresh)
+        cut_off = time.monotonic() - max(self._started_s, self._link.worked_s) > LEASE_S
+        own = {Reason.REDIS: cut_off, Reason.EVIDENCE: self._stores.failing, Reason.INTERNAL: self._crew.troubled}
+        of_workers = [trouble for report in fresh.values() for trouble in report.status.troubles]
+        return [reason for reason, troubled in own.items() if troubled] + of_workers
+
+    def _note_who_reports(self, fresh: dict[str, Report]) -> None:
+        plant = self._office.plant
+        if time.monotonic() - self._started_s > LONGEST_GAP_S:
             for name in plant.states.keys() - {name for report in fresh.values() for name in report.readings}:
                 plant.set_trouble(name, Reason.NO_WORKER)
         for worker in fresh.keys() ^ self._present:
             log.warning("The worker %s %s.", worker, "reports" if worker in fresh else "has stopped reporting")
         self._present = set(fresh)
         plant.backend = ", ".join(sorted({str(one.status.software["backend"]) for one in fresh.values()})) or "none"
-        cut_off = now_s - max(self._started_s, self._link.worked_s) > LEASE_S
-        own = (
-            [Reason.REDIS] * cut_off
-            + [Reason.EVIDENCE] * self._stores.failing
-            + [Reason.INTERNAL] * self._crew.troubled
-        )
-        return own + [trouble for report in fresh.values() for trouble in report.status.troubles]
 
     def families(self) -> Mapping[str | None, list[Family]]:
         with suppress(redis.RedisError):

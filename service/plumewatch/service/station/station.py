@@ -62,6 +62,7 @@ class Station:
                 feed.configure(wanted[name])
                 continue
             feed.stop.set()
+            self._detector.batcher.forget(name)
             if name not in wanted:
                 self.metrics.remove_camera(name)
         self.feeds = {name: kept.get(name) or self._started(order) for name, order in wanted.items()}
@@ -71,12 +72,16 @@ class Station:
             return feed
         raise NotAllowedError("The camera has just been moved or removed. Try again.")
 
-    def status(self) -> Status:
+    def troubles(self) -> list[Reason]:
         died = self._crew.troubled or self._writers.troubled
+        return [Reason.EVIDENCE] * self._evidence.failing + [Reason.INTERNAL] * died
+
+    def status(self) -> Status:
+        troubles = self.troubles()
         return Status(
             software=self._software,
-            ready=self._detector.ready and not died,
-            troubles=[Reason.EVIDENCE] * self._evidence.failing + [Reason.INTERNAL] * died,
+            ready=self._detector.ready and Reason.INTERNAL not in troubles,
+            troubles=troubles,
             writing=self._evidence.waiting(),
         )
 

@@ -15,6 +15,8 @@ from pathlib import Path
 from typing import Any
 
 from plumewatch.runtime.errors import UserError
+from plumewatch.runtime.files import replacing
+from plumewatch.service.storage.database import reading
 from plumewatch.service.storage.journal import JOURNAL_FILE, require_journal
 
 CONFIG_COPY = "config-at-backup.yml"
@@ -91,7 +93,7 @@ def bundle_for_support(data_dir: Path, out: Path) -> None:
 @contextmanager
 def _reading(path: Path) -> Iterator[sqlite3.Connection]:
     try:
-        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as database:
+        with reading(path) as database:
             yield database
     except sqlite3.Error as error:
         raise UserError(f"{path}: {error}. Nothing was written.") from None
@@ -103,12 +105,7 @@ def _new_archive(out: Path) -> Iterator[zipfile.ZipFile]:
     if out.exists():
         raise UserError(f"{out}: exists already. Remove it, or give another name.")
     try:
-        with tempfile.TemporaryDirectory(dir=out.parent) as scratch:
-            with zipfile.ZipFile(partial := Path(scratch, "partial"), "w", strict_timestamps=False) as archive:
-                yield archive
-            with partial.open("rb") as file:
-                os.fsync(file.fileno())
-            partial.chmod(0o600)
-            partial.rename(out)
+        with replacing(out, 0o600) as file, zipfile.ZipFile(file, "w", strict_timestamps=False) as archive:
+            yield archive
     except OSError as error:
         raise UserError(f"{out}: cannot be written: {error.strerror}.") from None

@@ -2,6 +2,7 @@
 
 import sqlite3
 from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 
 from filelock import FileLock
@@ -9,6 +10,10 @@ from filelock import FileLock
 from plumewatch.runtime.errors import UserError
 
 ACCESS_FILE = "access.sqlite"
+
+
+def reading(path: Path) -> closing[sqlite3.Connection]:
+    return closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True))
 
 
 def open_database(path: Path, migrations: Sequence[str]) -> sqlite3.Connection:

@@ -1,8 +1,6 @@
-"""Reads the journal. Each thread has its own connection, so no search holds up an alarm or another reader."""
+"""Reads the journal. Each query has its own connection, so no search holds up an alarm or another reader."""
 
 import json
-import sqlite3
-import threading
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -10,7 +8,7 @@ from typing import Any
 from plumewatch.alarms.performance import Occurrence
 from plumewatch.alarms.records import Alarm, Event, Kind, Outcome, Priority, State
 from plumewatch.service.storage.audit import AuditEntry
-from plumewatch.service.storage.database import ACCESS_FILE
+from plumewatch.service.storage.database import ACCESS_FILE, reading
 from plumewatch.service.storage.journal import JOURNAL_FILE, Journal
 
 _NO_LIMIT = 2**62
@@ -47,7 +45,7 @@ class AlarmFilter:
 
 class History:
     def __init__(self, journal: Journal) -> None:
-        self._journal, self._own = journal, threading.local()
+        self._journal = journal
 
     def events_after(self, seq: int, limit: int) -> list[Event]:
         # Taken first, or an event that is written meanwhile would be in neither.
@@ -59,9 +57,8 @@ class History:
     def alarms(self, wanted: AlarmFilter, limit: int = _NO_LIMIT, before: int | None = None) -> list[Alarm]:
         """Newest first."""
         before = _NO_LIMIT if before is None else before
-        unwritten = {event.alarm.id: event.alarm for event in self._journal.unwritten if event.alarm.id < before}
-        found = {a.id: a for a in self._select(wanted.conditions | {"id < ?": before}, limit + len(unwritten))}
-        passing = [alarm for alarm in (found | unwritten).values() if wanted.passes(alarm)]
+        found = self._with_unwritten(wanted.conditions | {"id < ?": before}, limit)
+        passing = [alarm for alarm in found if alarm.id < before and wanted.passes(alarm)]
         return sorted(passing, key=lambda alarm: -alarm.id)[:limit]
 
     def alarm(self, alarm_id: int) -> Alarm | None:
@@ -85,10 +82,9 @@ class History:
         return latest
 
     def leaks_cleared_since(self, camera: str, since: datetime) -> list[Alarm]:
-        unwritten = {e.alarm.id: e.alarm for e in self._journal.unwritten if e.alarm.camera == camera}
-        written = self._select({"camera = ?": camera, "kind = ?": Kind.LEAK, "cleared_s >= ?": since.timestamp()})
-        alarms = {alarm.id: alarm for alarm in written} | unwritten
-        return [a for a in alarms.values() if a.kind is Kind.LEAK and a.cleared_at and a.cleared_at >= since]
+        wanted = AlarmFilter(camera, Kind.LEAK)
+        found = self._with_unwritten(wanted.conditions | {"cleared_s >= ?": since.timestamp()})
+        return [alarm for alarm in found if wanted.passes(alarm) and alarm.cleared_at and alarm.cleared_at >= since]
 
     def may_show_gas(self, camera: str | None, from_s: float, to_s: float) -> bool:
         """Whether a leak alarm that has not been judged false stood at some time between."""
@@ -121,15 +117,16 @@ class History:
             for number, at, by, action, subject, of, detail in sorted(rows, key=lambda row: -row[0])[:limit]
         ]
 
+    def _with_unwritten(self, conditions: dict[str, object], limit: int = _NO_LIMIT) -> list[Alarm]:
+        """Those that wait for room on the disk are all there, whatever the conditions."""
+        unwritten = {event.alarm.id: event.alarm for event in self._journal.unwritten}
+        return list(({a.id: a for a in self._select(conditions, limit + len(unwritten))} | unwritten).values())
+
     def _select(self, conditions: dict[str, object], limit: int = _NO_LIMIT) -> list[Alarm]:
         chosen = f"SELECT id, seq FROM alarms WHERE {' AND '.join(conditions)} ORDER BY id DESC LIMIT ?"
         query = f"SELECT record FROM ({chosen}) JOIN events USING (seq) ORDER BY id DESC"
         return [Event.model_validate_json(record).alarm for (record,) in self._rows(query, *conditions.values(), limit)]
 
     def _rows(self, query: str, *values: object, file: str = JOURNAL_FILE) -> list[Any]:
-        connections: dict[str, sqlite3.Connection] = vars(self._own)
-        if file not in connections:
-            connections[file] = sqlite3.connect(
-                f"{(self._journal.folder / file).absolute().as_uri()}?mode=ro", uri=True
-            )
-        return connections[file].execute(query, values).fetchall()
+        with reading(self._journal.folder / file) as database:
+            return database.execute(query, values).fetchall()
