@@ -18,8 +18,8 @@ from plumewatch.runtime.detections import overlap
 from plumewatch.runtime.manifest import BUNDLED_MODEL
 from plumewatch.runtime.onnx_backend import OnnxBackend
 from plumewatch.runtime.recordings import Recording
+from plumewatch.service.alarm_config import AlarmConfig
 from plumewatch.service.camera_config import CameraSettings
-from plumewatch.service.config import AlarmConfig
 from plumewatch.service.ingest.clips import ClipMaker, judged
 from plumewatch.service.lookout import Lookout
 from plumewatch.service.playback import framing_of, played

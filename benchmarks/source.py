@@ -15,8 +15,8 @@ from plumewatch.runtime.manifest import BUNDLED_MODEL
 from plumewatch.runtime.onnx_backend import OnnxBackend
 from plumewatch.runtime.recordings import Recording
 from plumewatch.service import lookout, source
+from plumewatch.service.alarm_config import AlarmConfig
 from plumewatch.service.camera_config import CameraSettings
-from plumewatch.service.config import AlarmConfig
 from plumewatch.service.ingest.frames import Frame
 from plumewatch.service.playback import played
 from plumewatch.simulator.camera import SensorNoise, quantised

@@ -10,8 +10,9 @@ import pytest
 from plumewatch.alarms.reasons import Reason
 from plumewatch.alarms.records import Outcome, Weather
 from plumewatch.runtime.grey import GreyScale
+from plumewatch.service.alarm_config import AlarmConfig
 from plumewatch.service.camera_config import CameraSettings
-from plumewatch.service.config import AlarmConfig, Config
+from plumewatch.service.config import Config
 from plumewatch.service.ingest.clips import ClipMaker
 from plumewatch.service.ingest.frames import Frame
 from plumewatch.service.pipeline import Pipeline

@@ -9,8 +9,8 @@ from plumewatch.alarms.reasons import Reason
 from plumewatch.alarms.records import State
 from plumewatch.runtime.detections import Detection, overlap, shared_area
 from plumewatch.runtime.images import part_of
+from plumewatch.service.alarm_config import AlarmConfig
 from plumewatch.service.camera_config import CameraSettings
-from plumewatch.service.config import AlarmConfig
 from plumewatch.service.ingest.clips import ClipMaker
 from plumewatch.service.ingest.framing import crop_of
 from plumewatch.service.ingest.views import Tour

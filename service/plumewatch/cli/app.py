@@ -1,5 +1,7 @@
 """The `plumewatch` command."""
 
+import atexit
+import gc
 import os
 import sys
 from importlib.metadata import version
@@ -63,6 +65,8 @@ def main() -> None:
         os.environ.setdefault(variable, "1")
     # A camera's name must not stop the command on a console that cannot show it.
     cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
+    # Python would search every library's objects for garbage as it exits, which is a tenth of a short scan.
+    atexit.register(gc.freeze)
     try:
         app()
     except UserError as error:

@@ -1,5 +1,6 @@
 """The `scan` command."""
 
+import gc
 import json
 import sys
 from collections.abc import Sequence
@@ -45,9 +46,13 @@ def scan(
     ] = None,
 ) -> None:
     """Find leaks in recordings."""
+    # Imports make many objects and no garbage.
+    gc.disable()
     from plumewatch.service.scan import scan_video
 
     backend, failed = load_backend(model, backend_name, precision), False
+    gc.freeze()
+    gc.enable()
     for video, out in zip(videos, _annotated_paths(videos, annotate), strict=True):
         try:
             with progress(video.name) as show:

@@ -14,7 +14,7 @@ from plumewatch.alarms import lifecycle
 from plumewatch.alarms.grouping import flood_of, shelf_for, superseded_by
 from plumewatch.alarms.lifecycle import Action, Clear, Judge, NotAllowedError, Release, Supersede
 from plumewatch.alarms.records import Alarm, Event, Hold, HoldMode, Kind, Priority, State
-from plumewatch.service.config import AlarmConfig
+from plumewatch.service.alarm_config import AlarmConfig
 from plumewatch.service.storage.audit import SERVICE, AuditEntry
 from plumewatch.service.storage.history import History
 from plumewatch.service.storage.journal import Journal

@@ -10,8 +10,8 @@ from plumewatch.alarms.tracking import LeakTracker, Track
 from plumewatch.runtime.detections import Box, Detection, area, in_pixels, overlap, shared_area
 from plumewatch.runtime.images import Image, part_of
 from plumewatch.runtime.manifest import Manifest
+from plumewatch.service.alarm_config import AlarmConfig
 from plumewatch.service.camera_config import CameraSettings, Zone
-from plumewatch.service.config import AlarmConfig
 from plumewatch.service.ingest.clips import Clip
 from plumewatch.service.source import source_in, stir_of
 

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
 
+from plumewatch.service.alarm_config import AlarmConfig
 from plumewatch.service.camera_config import CameraConfig
-from plumewatch.service.config import AlarmConfig
 from plumewatch.service.desk import AlarmDesk
 from plumewatch.service.evidence.archive import EvidenceArchive
 from plumewatch.service.leak_ledger import LeakLedger

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from plumewatch.runtime.backend import Backend
+from plumewatch.service.alarm_config import AlarmConfig
 from plumewatch.service.camera_config import CameraSettings
-from plumewatch.service.config import AlarmConfig
 from plumewatch.service.ingest.clips import Clip, ClipMaker, judged
 from plumewatch.service.ingest.frames import Frame
 from plumewatch.service.ingest.framing import Framing

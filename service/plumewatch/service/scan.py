@@ -18,8 +18,8 @@ from plumewatch.runtime.detections import Box, Detection, in_pixels
 from plumewatch.runtime.errors import UserError
 from plumewatch.runtime.images import Image
 from plumewatch.runtime.recordings import PICTURE_SUFFIXES, USUAL_FPS, VIDEO_SUFFIXES, files_in_order
+from plumewatch.service.alarm_config import AlarmConfig
 from plumewatch.service.camera_config import CameraSettings
-from plumewatch.service.config import AlarmConfig
 from plumewatch.service.drawing import annotated
 from plumewatch.service.ingest.clips import Clip, ClipMaker, judged
 from plumewatch.service.ingest.frames import Frame, decoded_frames, frame_rate, is_too_large, open_video, picture_frames

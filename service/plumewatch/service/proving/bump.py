@@ -11,8 +11,8 @@ from numpy.random import Generator
 from plumewatch.runtime.backend import Backend
 from plumewatch.runtime.detections import Box, overlap
 from plumewatch.runtime.images import Image
+from plumewatch.service.alarm_config import AlarmConfig
 from plumewatch.service.camera_config import CameraSettings, Zone
-from plumewatch.service.config import AlarmConfig
 from plumewatch.service.ingest.frames import Frame
 from plumewatch.service.ingest.views import Tour
 from plumewatch.service.playback import played

@@ -12,8 +12,8 @@ from plumewatch.alarms.tracking import Look
 from plumewatch.runtime.backend import Backend
 from plumewatch.runtime.detections import Box, area, shared_area
 from plumewatch.runtime.images import CLIP_FRAMES, Image, resized
+from plumewatch.service.alarm_config import AlarmConfig
 from plumewatch.service.camera_config import CameraSettings
-from plumewatch.service.config import AlarmConfig
 from plumewatch.service.ingest.clips import Clip, ClipMaker, judged
 from plumewatch.service.ingest.frames import Frame
 from plumewatch.service.ingest.framing import SLOW_CLIP_FRAMES, Strips

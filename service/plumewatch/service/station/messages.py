@@ -11,8 +11,8 @@ from pydantic import BaseModel, Field, JsonValue
 from plumewatch.alarms.reasons import Reason
 from plumewatch.alarms.records import Kind, Priority
 from plumewatch.runtime.detections import Box
+from plumewatch.service.alarm_config import AlarmConfig
 from plumewatch.service.camera_config import CameraSettings
-from plumewatch.service.config import AlarmConfig
 from plumewatch.service.evidence.store import Evidence, FileName
 
 # Where a view's name is a key, this is that of a fixed camera's one view.
