@@ -25,7 +25,8 @@ def encode(path, pictures, codec, pix_fmt, fps=25, options=None):
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, Fraction(fps), options or {})
         stream.height, stream.width = pictures[0].shape[:2]
-        stream.pix_fmt = pix_fmt
+        # With threads, the bits would differ from run to run.
+        stream.pix_fmt, stream.codec_context.thread_count = pix_fmt, 1
         for picture in pictures:
             layout = "gray16le" if picture.itemsize == 2 else "gray" if picture.ndim == 2 else "bgr24"
             container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, layout)))

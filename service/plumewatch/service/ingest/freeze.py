@@ -21,7 +21,7 @@ _LEAST_WATCHED = 0.2
 _RECODING = 1.3
 _REPEAT, _REPEAT_SHARE = 0.1, 0.7
 _VISIBLE_NOISE = 0.15
-_SUDDEN_NOISE_DROP, _LASTING_NOISE_DROP = 6, 2.5
+_SUDDEN_NOISE_DROP, _LASTING_NOISE_DROP, _THAWED_NOISE_DROP = 6, 2.5, 1.5
 # A little over the 4 s between the key frames of many cameras, which may be all that a still scene shows.
 _WINDOW_S = 4.2
 _ENOUGH_FRAMES = 5
@@ -93,7 +93,9 @@ class FreezeDetector:
         if len(self._recent) < _ENOUGH_FRAMES or time_s - self._scene_new_s <= _WINDOW_S:
             return False
         usual, now = median(self._live_noise or [0]), median(change.noise for change in self._recent)
-        if usual >= _VISIBLE_NOISE and now < usual / _LASTING_NOISE_DROP:
+        # The noise of recoding wanders. If it ended a freeze, it would soon be taken for the camera's usual noise.
+        drop = _THAWED_NOISE_DROP if self.frozen else _LASTING_NOISE_DROP
+        if usual >= _VISIBLE_NOISE and now < usual / drop:
             return True
         # With no noise to go by, one bird may be the only sign of life. It moves in every frame, and a clock does not.
         repeats = sum(change.largest < _REPEAT for change in self._recent)
