@@ -1,12 +1,15 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import av
+import cv2
 import numpy as np
 import pytest
 
 from plumewatch.runtime.detections import overlap
+from plumewatch.runtime.recordings import places_in_video
 from plumewatch.service.check import try_camera
 from plumewatch.service.scan import scan_video
 from plumewatch.simulator.video import CameraFault, FaultKind, Scenario
@@ -42,7 +45,7 @@ def test_gas_free_video_is_quiet_and_min_score_changes_only_the_listing(backend,
     assert len(everything.detections) > len(usual.detections)
 
 
-CONSTANT_RATE = {"b": "300k", "maxrate": "300k", "bufsize": "300k", "g": "25", "tune": "zerolatency"}
+CONSTANT_RATE = {"b": "250k", "maxrate": "250k", "bufsize": "250k", "g": "25", "tune": "zerolatency"}
 
 
 def test_a_still_scene_whose_noise_is_compressed_away_is_not_frozen(tmp_path, backend):
@@ -92,6 +95,29 @@ def test_a_gap_in_a_recording_is_a_fault_and_later_times_stay_true(tmp_path, bac
                 out.mux(packet)
     (fault,) = scan_video(tmp_path / "gap.mkv", backend).faults
     assert (fault.from_s, fault.to_s) == (7.8, 23.2)
+
+
+def test_frames_missing_from_a_folder_are_a_fault_and_later_times_stay_true(tmp_path, backend, pictures):
+    for number, picture in enumerate(pictures):
+        cv2.imwrite(tmp_path / f"cam2_{number + 50 * (number >= 30)}.png", picture)
+    report = scan_video(tmp_path, backend, 12.5)
+    (fault,), (alarm,) = report.faults, report.alarms
+    assert fault.from_s <= 2.4 < 6.4 < fault.to_s < alarm.raised_s
+
+
+@pytest.mark.parametrize(
+    ("names", "places"),
+    [
+        ("f5 f10 f15 f30 f35", [0, 1, 2, 5, 6]),
+        ("0ms 33ms 67ms 100ms 200ms", [0, 1, 2, 3, 6]),
+        ("120058 120059 120100 120101", [0, 1, 2, 3]),
+        ("a_8 a_9 b_0 b_5", [0, 1, 2, 3]),
+        ("1 2 last", [0, 1, 2]),
+        ("7", [0]),
+    ],
+)
+def test_only_a_count_of_frames_has_gaps(names, places):
+    assert places_in_video([Path(f"{name}.png") for name in names.split()]) == places
 
 
 def test_fps_overrides_a_wrong_rate(tmp_path, backend):

@@ -1,8 +1,7 @@
 """Runs a model on a video's labelled frames."""
 
-import itertools
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -29,28 +28,39 @@ class JudgedFrame(NamedTuple):
     by_chance: Picture
 
 
-def judged_frames(video: Video, backend: Backend, every: int) -> list[JudgedFrame]:
-    """Every `every`th labelled frame that has a whole clip before it."""
-    judged, clips, rng = [], _clips(video, backend.manifest, every), np.random.default_rng(0)
-    while batch := list(itertools.islice(clips, backend.largest_batch)):
-        outputs = checked_run(backend, np.array([clip for *_, clip in batch]))
+class FrameScorer:
+    """Scores every `every`th labelled frame that has a whole clip before it, as a video's pictures go by."""
+
+    def __init__(self, video: Video, backend: Backend, every: int) -> None:
+        self._video, self._backend, self._rng = video, backend, np.random.default_rng(0)
+        self._needed = frames_needed(backend.manifest, video.recording.fps)
+        self._wanted = set([frame for frame in sorted(video.gas) if frame + 1 >= self._needed][::every])
+        self._batch: list[tuple[int, tuple[int, int], Image]] = []
+        self.judged: list[JudgedFrame] = []
+
+    def passing(self, pictures: Iterable[Image]) -> Iterator[Image]:
+        manifest, recent = self._backend.manifest, deque[Image](maxlen=self._needed)
+        for frame, picture in enumerate(pictures):
+            if self._wanted:
+                recent.append(manifest.prepared(picture))
+            if frame in self._wanted:
+                self._wanted.remove(frame)
+                clip = newest_clip(recent, manifest, self._video.recording.fps)
+                self._batch.append((frame, (picture.shape[1], picture.shape[0]), clip))
+                if len(self._batch) == self._backend.largest_batch or not self._wanted:
+                    self._judge()
+            yield picture
+        if self._wanted:
+            name, frame = self._video.name, min(self._wanted)
+            raise UserError(f"Video {name} ends before its labelled frame {frame}. Copy it again.")
+
+    def _judge(self) -> None:
+        batch, self._batch = self._batch, []
+        outputs = checked_run(self._backend, np.array([clip for *_, clip in batch]))
         for (frame, size, clip), scores, boxes in zip(batch, *outputs, strict=True):
-            candidates = _detections(scores, boxes, backend.manifest), _random_boxes(rng)
-            judged.append(JudgedFrame(frame, *(Picture.compared(size, video.gas[frame], c, clip) for c in candidates)))
-    return judged
-
-
-def _clips(video: Video, manifest: Manifest, every: int) -> Iterator[tuple[int, tuple[int, int], Image]]:
-    fps = video.recording.fps
-    recent: deque[Image] = deque(maxlen=frames_needed(manifest, fps))
-    wanted = set([frame for frame in sorted(video.gas) if frame + 1 >= frames_needed(manifest, fps)][::every])
-    for frame, picture in enumerate(video.recording.pictures() if wanted else ()):
-        recent.append(manifest.prepared(picture))
-        if frame in wanted:
-            wanted.remove(frame)
-            yield frame, (picture.shape[1], picture.shape[0]), newest_clip(recent, manifest, fps)
-    if wanted:
-        raise UserError(f"Video {video.name} ends before its labelled frame {min(wanted)}. Copy it again.")
+            candidates = _detections(scores, boxes, self._backend.manifest), _random_boxes(self._rng)
+            pictures = (Picture.compared(size, self._video.gas[frame], some, clip) for some in candidates)
+            self.judged.append(JudgedFrame(frame, *pictures))
 
 
 def _detections(scores: Floats, boxes: Floats, manifest: Manifest) -> list[Detection]:

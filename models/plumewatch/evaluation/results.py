@@ -7,10 +7,11 @@ from typing import Any, get_args
 
 from plumewatch.evaluation.alarm_figures import Outcome, Watch, Watched, alarm_figures, outcome
 from plumewatch.evaluation.average_precision import precisions
-from plumewatch.evaluation.frames import JudgedFrame, judged_frames
+from plumewatch.evaluation.frames import FrameScorer, JudgedFrame
 from plumewatch.evaluation.videos import Video, refuse_shared_videos
 from plumewatch.runtime.backend import Backend
 from plumewatch.runtime.choices import Sensitivity
+from plumewatch.runtime.reading_ahead import read_ahead
 
 PAPER_FIGURES = ("AP", "AP50", "AP75", "clear", "vague", "small", "medium", "large")
 
@@ -32,9 +33,11 @@ def results(
     for split, video in videos:
         # Nothing is known of the frames before the first label or after the last.
         first, last = (min(video.gas), max(video.gas)) if video.gas else (0, None)
-        watched = watch(video.recording.pictures(), video.recording.fps, backend).between(first, last)
+        scorer = FrameScorer(video, backend, every)
+        with read_ahead(video.recording.pictures()) as pictures:
+            watched = watch(scorer.passing(pictures), video.recording.fps, backend).between(first, last)
         outcomes = {level: outcome(watched, level, video.gas) for level in watched.alarms}
-        found.append(Result(split, video, judged_frames(video, backend, every), watched, outcomes))
+        found.append(Result(split, video, scorer.judged, watched, outcomes))
         progress(len(found) / len(videos))
     return found
 

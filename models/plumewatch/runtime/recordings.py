@@ -3,10 +3,12 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import accumulate, pairwise
 from pathlib import Path
+from statistics import median_low
 from typing import Self
 
 import cv2
@@ -20,6 +22,8 @@ VIDEO_SUFFIXES = {".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpg", ".ts", ".webm"
 PICTURE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff"}
 # The rate of GOD-Video and of most gas cameras, for frames that do not state theirs.
 USUAL_FPS = 25.0
+# A name that starts from such a number may be a time of day, which jumps at each minute.
+_SMALLEST_CLOCK = 10_000
 _GREY_16_BIT = int.from_bytes(b"Y1\0\x10", "little")
 
 # The libraries' own complaints would stand beside our error, which says more.
@@ -34,6 +38,16 @@ def files_in_order(paths: Iterable[Path], suffixes: set[str]) -> list[Path]:
         return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]+)", str(path)))]
 
     return sorted((path for path in paths if path.suffix.lower() in suffixes and path.name[0] != "."), key=order)
+
+
+def places_in_video(files: Sequence[Path]) -> list[int]:
+    """Where names end in a count of frames, its gaps are frames that are missing. It may count in steps."""
+    counts = [int(found[1]) for file in files if (found := re.search(r"([0-9]+)[^0-9]*$", file.stem))]
+    steps = [later - earlier for earlier, later in pairwise(counts)]
+    if len(counts) < len(files) or min(steps, default=0) <= 0 or counts[0] >= _SMALLEST_CLOCK:
+        return list(range(len(files)))
+    usual = median_low(steps)
+    return list(accumulate((max(1, round(step / usual)) for step in steps), initial=0))
 
 
 def read_picture(path: Path) -> Image:

@@ -39,6 +39,7 @@ def simulate(
 ) -> None:
     """Write a simulated thermal video."""
     from plumewatch.evaluation.cvat import cvat_xml
+    from plumewatch.runtime.reading_ahead import read_ahead
     from plumewatch.service.video_writer import video_writer
     from plumewatch.simulator.footage import read_still
     from plumewatch.simulator.radiometry import Band
@@ -76,11 +77,13 @@ def simulate(
         extras=tuple(add or ()),
     )
     camera, boxes = SimulatedCamera(scenario), []
-    with video_writer(out, fps) as append, progress(out.name) as show:
-        for index in range(round(seconds * fps)):
-            append(camera(index / fps))
-            boxes += [camera.gas_box(index / fps)] if labels else []
-            show(index / fps / seconds)
+    times = [index / fps for index in range(round(seconds * fps))]
+    filmed = ((time_s, camera(time_s), camera.gas_box(time_s) if labels else None) for time_s in times)
+    with video_writer(out, fps) as append, progress(out.name) as show, read_ahead(filmed) as frames:
+        for time_s, picture, box in frames:
+            append(picture)
+            boxes.append(box)
+            show(time_s / seconds)
     if labels:
         out.with_suffix(".xml").write_bytes(cvat_xml(out.name, boxes, {"band": band}))
         print(f"Wrote {out.with_suffix('.xml')}")

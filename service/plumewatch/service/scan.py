@@ -1,10 +1,8 @@
 """Finds leaks in a recording, with the clips, detector and tracker that live cameras get."""
 
-from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass, field
-from itertools import islice
 from pathlib import Path
 
 import av
@@ -17,7 +15,8 @@ from plumewatch.runtime.choices import Sensitivity
 from plumewatch.runtime.detections import Box, Detection, in_pixels
 from plumewatch.runtime.errors import UserError
 from plumewatch.runtime.images import Image
-from plumewatch.runtime.recordings import PICTURE_SUFFIXES, USUAL_FPS, VIDEO_SUFFIXES, files_in_order
+from plumewatch.runtime.reading_ahead import read_ahead
+from plumewatch.runtime.recordings import PICTURE_SUFFIXES, USUAL_FPS, VIDEO_SUFFIXES, files_in_order, places_in_video
 from plumewatch.service.alarm_config import AlarmConfig
 from plumewatch.service.camera_config import CameraSettings
 from plumewatch.service.drawing import annotated
@@ -28,7 +27,6 @@ from plumewatch.service.video_writer import video_writer
 
 # Containers state their length only roughly.
 _LENGTH_TOLERANCE_S = 1.0
-_READ_AHEAD = 12
 
 
 @dataclass
@@ -86,11 +84,12 @@ def scan_video(
     with ExitStack() as resources:
         if path.is_dir():
             report, files = ScanReport(str(path), 0, fps or USUAL_FPS), _frame_files(path)
-            frames, length_s = picture_frames(files, report.fps), len(files) / report.fps
+            places = places_in_video(files)
+            frames, length_s = picture_frames(files, places, report.fps), (places[-1] + 1) / report.fps
         else:
             container = resources.enter_context(_opened(path))
             report, frames = ScanReport(str(path), 0, fps or frame_rate(container)), decoded_frames(container, fps)
-            frames = resources.enter_context(closing(_read_ahead(frames)))
+            frames = resources.enter_context(read_ahead(frames))
             length_s = _stated_length_s(container) * frame_rate(container) / report.fps
         write = resources.enter_context(video_writer(annotate, report.fps)) if annotate else None
         scanner = _Scanner(report, backend, sensitivity, min_score)
@@ -109,19 +108,6 @@ def scan_video(
             raise UserError(f"{path}: holds no frames. Copy or export it again.")
         scanner.finish(length_s)
     return report
-
-
-def _read_ahead(frames: Iterator[Frame]) -> Generator[Frame, None, None]:
-    """Decodes on another core. Close it before the file."""
-
-    def read() -> list[Frame]:
-        return list(islice(frames, _READ_AHEAD))
-
-    with ThreadPoolExecutor(1) as decoder:
-        coming = decoder.submit(read)
-        while some := coming.result():
-            coming = decoder.submit(read)
-            yield from some
 
 
 def _frame_files(folder: Path) -> list[Path]:

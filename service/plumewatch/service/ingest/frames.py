@@ -199,10 +199,10 @@ def _luma(picture: av.VideoFrame) -> Image:
     return cv2.addWeighted(levels, _FULL_RANGE, levels, 0, -16 * _FULL_RANGE)
 
 
-def picture_frames(files: list[Path], fps: float) -> Iterator[Frame]:
+def picture_frames(files: list[Path], places: list[int], fps: float) -> Iterator[Frame]:
     scale = GreyScale()
 
     def grey(path: Path) -> Image:
         return scale(read_picture(path))
 
-    return (Frame(index, index / fps, partial(grey, path)) for index, path in enumerate(files))
+    return (Frame(index, places[index] / fps, partial(grey, path)) for index, path in enumerate(files))
