@@ -32,9 +32,10 @@ groups:
         expr: >-
           sum by (job, instance) (rate(plumewatch_clips_dropped_total[5m]))
           > 0.1 * sum by (job, instance) (rate(plumewatch_clips_judged_total[5m]))
+          or max by (job, instance) (max_over_time(plumewatch_cameras_overloaded[2m])) > 0
         for: 5m
         labels: {severity: warning}
-        annotations: {summary: "The detector drops clips"}
+        annotations: {summary: "Clips are dropped, or cameras are watched in turns"}
       - alert: PlumewatchTestAlarm
         expr: plumewatch_alarms_active{kind="test"} > 0
         labels: {severity: info}

@@ -83,10 +83,23 @@ tests:
         alertname: PlumewatchOverloaded
         exp_alerts:
           - exp_labels: {severity: warning}
-            exp_annotations: {summary: "The detector drops clips"}
+            exp_annotations: {summary: "Clips are dropped, or cameras are watched in turns"}
+  - name: cameras in turns drop no clips
+    interval: 15s
+    input_series:
+      - {series: 'plumewatch_cameras_overloaded', values: '80x60'}
+      - {series: 'plumewatch_clips_dropped_total{camera="a"}', values: '9x60'}
+      - {series: 'plumewatch_clips_judged_total{camera="a"}', values: '0+20x60'}
+    alert_rule_test:
+      - eval_time: 10m
+        alertname: PlumewatchOverloaded
+        exp_alerts:
+          - exp_labels: {severity: warning}
+            exp_annotations: {summary: "Clips are dropped, or cameras are watched in turns"}
   - name: a healthy service
     interval: 15s
     input_series:
+      - {series: 'plumewatch_cameras_overloaded', values: '0x60'}
       - {series: 'up{job="plumewatch"}', values: '1x60'}
       - {series: 'plumewatch_heartbeat_total', values: '0+15x60'}
       - {series: 'plumewatch_clips_dropped_total{camera="a"}', values: '0x60'}

@@ -142,6 +142,8 @@ def test_past_its_capacity_it_shares_evenly_says_so_and_finds_the_leak(
             return [counts["clips_judged"] for counts in pipeline.metrics.by_camera().values()]
 
         wait_for(lambda: reason in [camera.reason for camera in pipeline.plant.cameras()])
+        if reason == "overloaded":
+            wait_for(lambda: pipeline.metrics.registry.get_sample_value("plumewatch_cameras_overloaded"))
         wait_for(lambda: pipeline.plant.cameras()[5].leak and min(judged()) >= max(6, max(judged()) * 0.6), 90)
         wait_for(lambda: [camera.leak for camera in pipeline.plant.cameras()] == [None] * 5 + [True])
         assert max(camera.fault_count for camera in pipeline.plant.cameras()) <= 1

@@ -11,7 +11,7 @@ import pytest
 from plumewatch.alarms.lifecycle import Judge
 from plumewatch.alarms.records import Outcome, Verdict
 from plumewatch.service.config import Config, EvidenceConfig
-from plumewatch.service.evidence import recorder
+from plumewatch.service.evidence import recorder, rendering
 from plumewatch.service.evidence.rendering import render
 from plumewatch.service.evidence.store import Evidence, EvidenceStore
 from plumewatch.service.ingest.frames import decoded_frames
@@ -105,18 +105,45 @@ def test_retention_spares_confirmed_and_open_leaks_and_takes_faults_first(site):
     assert swept(days=9999, most_gb=1e-9) == (False, [1, 2])
 
 
-def test_a_draft_that_a_kill_left_behind_does_not_block_the_next_evidence(tmp_path):
-    (tmp_path / "draft").mkdir()
-    (tmp_path / "draft/plain.mp4").write_text("half")
+@pytest.fixture
+def recording(tmp_path):
+    """A function that gives a recorder an alarm, and what it has written."""
     tape, parcels, stop = Tape(), [], threading.Event()
     with av.open(encode(tmp_path / "a.mkv", np.zeros((20, 48, 64), np.uint8), "libx264", "yuv420p", 10)) as container:
         for frame in decoded_frames(container):
             tape.add(time.monotonic() - 3 + frame.time_s, frame.packets)
     writer = recorder.EvidenceRecorder(tmp_path, {}, parcels.append)
-    writer.record(Subject(camera="north", kind="leak", raised_at=datetime.now(UTC), region=None), tape, {})
     threading.Thread(target=writer.run, args=[stop], daemon=True).start()
-    assert (len(wait_for(lambda: parcels)[0].files), parcels[0].evidence.complete) == (4, False)
+
+    def alarm(kind):
+        writer.record(Subject(camera="north", kind=kind, raised_at=datetime.now(UTC), region=None), tape, {})
+
+    yield alarm, parcels
     stop.set()
+
+
+def test_a_draft_that_a_kill_left_behind_does_not_block_the_next_evidence(tmp_path, recording):
+    (tmp_path / "draft").mkdir()
+    (tmp_path / "draft/plain.mp4").write_text("half")
+    alarm, parcels = recording
+    alarm("leak")
+    assert (len(wait_for(lambda: parcels)[0].files), parcels[0].evidence.complete) == (4, False)
+
+
+def test_a_leaks_evidence_interrupts_a_faults_which_is_written_afterwards(recording, monkeypatch):
+    (alarm, parcels), leaks, real = recording, ["leak"], rendering.enhanced
+
+    def with_a_leak_meanwhile(*pictures):
+        if leaks:
+            alarm(leaks.pop())
+        return real(*pictures)
+
+    monkeypatch.setattr(recorder, "AFTER_S", 0)
+    monkeypatch.setattr(rendering, "enhanced", with_a_leak_meanwhile)
+    alarm("fault")
+    wait_for(lambda: len(parcels) == 3)
+    assert parcels[0].subject.kind == "leak"
+    assert [len(parcel.files) for parcel in parcels if parcel.subject.kind == "fault"] == [4]
 
 
 def test_evidence_that_is_stuck_or_refused_delays_no_alarm_and_is_written_later(

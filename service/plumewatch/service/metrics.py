@@ -8,7 +8,7 @@ from prometheus_client import CollectorRegistry, ProcessCollector
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, InfoMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from plumewatch.alarms.reasons import Quality
+from plumewatch.alarms.reasons import Quality, Reason
 from plumewatch.alarms.records import Kind
 from plumewatch.service.plant import Plant
 from plumewatch.service.stations import Stations
@@ -82,5 +82,7 @@ class _PlantCollector(Collector):
                 raised.add_metric([camera.name, kind], count)
         active.add_metric(["", Kind.FAULT], standing[None, Kind.FAULT])
         yield from (leak, latched, quality, age, active, waiting, held, raised)
+        resting = sum(camera.reason is Reason.OVERLOADED for camera in cameras)
+        yield GaugeMetricFamily("plumewatch_cameras_overloaded", "Cameras that wait for their turn.", resting)
         yield InfoMetricFamily("plumewatch_backend", "What runs the model.", {"backend": status.backend})
         yield CounterMetricFamily("plumewatch_heartbeat", "Seconds that the alarm logic has run.", status.heartbeat)

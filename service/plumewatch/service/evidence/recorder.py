@@ -8,6 +8,7 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import get_args
 
@@ -44,6 +45,10 @@ class _Task:
         return self.subject.kind is Kind.LEAK, not self.complete, -self.alarm_s
 
 
+class _LeakWaitsError(Exception):
+    pass
+
+
 class EvidenceRecorder:
     """A leak's is made twice: what came before it at once, for the operator, and then the whole."""
 
@@ -74,19 +79,29 @@ class EvidenceRecorder:
             os.nice(_NICENESS)
         while not stop.is_set():
             with self._changed:
-                due = [task for task in self._tasks if task.due_s <= time.monotonic()]
-                if not due:
+                if not (due := self._due()):
                     self._changed.wait(0.2)
             if due:
                 self._write(max(due, key=lambda task: task.urgency))
         for task in [task for task in self._tasks if task.complete and task.subject.kind is Kind.LEAK]:
             self._write(replace(task, complete=task.due_s <= time.monotonic()))
 
+    def _due(self) -> list[_Task]:
+        with self._changed:
+            return [task for task in self._tasks if task.due_s <= time.monotonic()]
+
+    def _give_way(self, task: _Task) -> None:
+        """On a busy machine a clip takes many seconds, so a fault's is begun again after a leak's."""
+        if task.subject.kind is not Kind.LEAK and any(other.subject.kind is Kind.LEAK for other in self._due()):
+            raise _LeakWaitsError
+
     def _write(self, task: _Task) -> None:
         retry = []
         try:
             self._keep(self._parcel(task))
             self.failing = False
+        except _LeakWaitsError:
+            return
         except (OSError, UserError) as error:
             if not self.failing:
                 log.error("Evidence cannot be written, and waits in memory. %s", error)
@@ -104,7 +119,8 @@ class EvidenceRecorder:
         self._draft.mkdir(parents=True, exist_ok=True)
         try:
             require_room(self._draft)
-            seconds, alarm_at_s = render(task.take, task.alarm_s, task.subject.region, self._draft) or (None, None)
+            extent = render(task.take, task.alarm_s, task.subject.region, self._draft, partial(self._give_way, task))
+            seconds, alarm_at_s = extent or (None, None)
             files = {name: (self._draft / name).read_bytes() for name in get_args(FileName) if seconds}
         finally:
             shutil.rmtree(self._draft, ignore_errors=True)

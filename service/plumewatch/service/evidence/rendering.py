@@ -2,7 +2,7 @@
 
 import statistics
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from itertools import pairwise
 from pathlib import Path
@@ -15,7 +15,6 @@ from plumewatch.service.drawing import annotated, as_jpeg, no_wider_than
 from plumewatch.service.enhancement import enhanced
 from plumewatch.service.ingest.frames import Frame
 from plumewatch.service.ingest.tape import KEPT_S, Take
-from plumewatch.service.ingest.workbench import WORKBENCH
 from plumewatch.service.video_writer import video_writer
 
 BEFORE_S = AFTER_S = 10.0
@@ -52,16 +51,19 @@ class _Enhancer:
         return enhanced(picture, steadied(list(self._samples), list(self._motions)))
 
 
-def render(take: Take, alarm_s: float, region: Box | None, folder: Path) -> Extent | None:
+def render(
+    take: Take, alarm_s: float, region: Box | None, folder: Path, give_way: Callable[[], object] = bool
+) -> Extent | None:
     """Writes `plain` and `enhanced`, each as .jpg and .mp4. The plain clip has no marks, so that it can be trained on.
 
-    None means that the camera sent nothing in that time.
+    None means that the camera sent nothing in that time. `give_way` is called for each picture, and may raise.
     """
     boxes, fps = [region] if region else [], _rate(take)
     enhanced_fps = min(fps, 2 / _SAMPLE_S)
     start_s, written, snapshots = alarm_s - BEFORE_S, 0, None
     with ExitStack() as writers:
         for time_s, plain, gas in _pictures(take.frames(alarm_s - KEPT_S), fps):
+            give_way()
             if time_s < alarm_s - BEFORE_S:
                 continue
             if snapshots is None:
@@ -103,8 +105,7 @@ def _pictures(frames: Iterator[Frame], fps: float) -> Iterator[tuple[float, Imag
         picture = no_wider_than(frame.grey(), _WIDEST)
         size = size or picture.shape[::-1]
         picture = picture if picture.shape[::-1] == size else no_wider_than(resized(picture, *size), _WIDEST)
-        with WORKBENCH:
-            newer = enhancer.offer(picture, frame.time_s)
+        newer = enhancer.offer(picture, frame.time_s)
         gas = gas if newer is None else newer
         assert gas is not None
         yield frame.time_s, picture, gas

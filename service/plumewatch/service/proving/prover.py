@@ -94,7 +94,9 @@ class Prover:
     def coverage(self, camera: CameraConfig, by: str) -> CoverageMap:
         weather, depth = self._plant.weather, camera.bump_depth
         request = SurveyView(camera=camera.name, air_c=weather.air_c if weather else None, scheduled=by == SERVICE)
-        if self._plant.sight(camera.name).quality is Quality.BAD or not (survey := self._stations.ask(request)):
+        if (sight := self._plant.sight(camera.name)).quality is Quality.BAD:
+            raise NotAllowedError(f"The camera is not being judged. {sight.detail}")
+        if not (survey := self._stations.ask(request)):
             raise NotAllowedError("The camera has not been judged for long enough just now. Try again when it has.")
         found = CoverageMap(
             camera=camera.name,

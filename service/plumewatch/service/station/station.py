@@ -1,6 +1,5 @@
 """The threads of a station: a reader for each camera, the detector, and the writer of evidence."""
 
-import ctypes
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
@@ -15,6 +14,7 @@ from plumewatch.service.ingest.reader import watch_camera
 from plumewatch.service.settings import software
 from plumewatch.service.station.detector import Detector
 from plumewatch.service.station.feed import Feed
+from plumewatch.service.station.memory import give_back_memory, share_heaps
 from plumewatch.service.station.messages import Listener, Order, Status
 from plumewatch.service.station.metrics import StationMetrics
 from plumewatch.service.station.turns import Turns
@@ -27,6 +27,7 @@ class Station:
     """Runs while it is entered. `feeds` is replaced whole at a change, so it can be read without a lock."""
 
     def __init__(self, backend: Backend, listener: Listener, drafts: Path) -> None:
+        share_heaps()
         self.manifest, self.metrics, self._software = backend.manifest, StationMetrics(), software(backend)
         self.feeds: dict[str, Feed] = {}
         self._listener, self._crew, self._writers = listener, Crew(), Crew()
@@ -38,7 +39,7 @@ class Station:
         self._detector.start()
         self._crew.every(_UPKEEP_S, "watchdog", self._detector.replace_if_stuck)
         self._crew.every(_UPKEEP_S, "turns", self._take_turns)
-        self._crew.every(_TRIM_S, "memory", _give_back_memory)
+        self._crew.every(_TRIM_S, "memory", give_back_memory)
         self._writers.every(_UPKEEP_S, "drift", self._save_drift)
         self._writers.start("evidence", partial(self._evidence.run, self._writers.stop))
         return self
@@ -102,9 +103,3 @@ class Station:
     def _save_drift(self) -> None:
         for feed in self.feeds.values():
             feed.save_drift_if_due()
-
-
-def _give_back_memory() -> None:
-    """glibc has a heap for each of many threads, and would keep every one at the most that it ever held."""
-    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        trim(0)
