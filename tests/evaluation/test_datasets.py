@@ -91,6 +91,14 @@ def test_god_videos_own_annotations_are_read_in_frame_order_from_zero(shared, tm
     assert next(videos[0].recording.pictures(118))[0, 0] == 118
 
 
+@pytest.mark.parametrize("name", ["huge.json", "huge.xml"])
+def test_labels_past_the_limit_are_refused_unread(tmp_path, name):
+    with (tmp_path / name).open("wb") as file:
+        file.truncate(10**9 + 1)
+    with pytest.raises(UserError, match="limit of 1 GB"):
+        read_dataset(tmp_path / name)
+
+
 def test_a_missing_picture_is_named(coco):
     root, content = coco
     extra = {"id": 3, "file_name": "001_00003.png", "width": 40, "height": 20}

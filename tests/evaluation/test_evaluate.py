@@ -41,3 +41,12 @@ def test_evaluate_reports_by_split_and_tag_on_one_page(tmp_path):
         assert page.evaluate("[...document.images].map(image => image.naturalWidth)")[:2] == [320, 320]
         assert [url for url in requests if not url.startswith("data:")] == [page.url]
     assert "exists already" in plumewatch("evaluate", "quiet", cwd=tmp_path).stderr
+
+
+def test_a_gas_free_video_that_is_cut_off_is_named(tmp_path):
+    plumewatch("simulate", "whole.mp4", "--seconds", 12, "--fps", 10, "--no-leak", cwd=tmp_path, check=True)
+    whole = (tmp_path / "whole.mp4").read_bytes()
+    (tmp_path / "cut.mp4").write_bytes(whole[: len(whole) // 2])
+    assert (
+        "video cut ends after 6 s, before its stated length" in plumewatch("evaluate", "cut.mp4", cwd=tmp_path).stderr
+    )

@@ -93,7 +93,7 @@ def test_any_password_reaches_the_camera_unchanged(load, password):
         (CAMERA.replace("//", "//u:12?hunter2@"), "give `username` and `password`"),
         (CAMERA.replace("rtsp://", "u:hunter2@"), "neither an existing file nor a URL"),
         (CAMERA.replace("rtsp://", "ftp://u:hunter2@"), "must start with one of rtsp://"),
-        ("a: &a [*a]\n", "over 50000 values or 8 levels"),
+        ("a: &a [*a]\n", "over 8 levels deep"),
         ("[" * 5000, "nested too deeply"),
     ],
 )

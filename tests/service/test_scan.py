@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from plumewatch.runtime.detections import overlap
+from plumewatch.runtime.errors import UserError
 from plumewatch.runtime.recordings import places_in_video
 from plumewatch.service.check import try_camera
 from plumewatch.service.scan import scan_video
@@ -97,12 +98,23 @@ def test_a_gap_in_a_recording_is_a_fault_and_later_times_stay_true(tmp_path, bac
     assert (fault.from_s, fault.to_s) == (7.8, 23.2)
 
 
-def test_frames_missing_from_a_folder_are_a_fault_and_later_times_stay_true(tmp_path, backend, pictures):
+def test_missing_and_broken_frames_of_a_folder_are_faults_and_later_times_stay_true(tmp_path, backend, pictures):
     for number, picture in enumerate(pictures):
         cv2.imwrite(tmp_path / f"cam2_{number + 50 * (number >= 30)}.png", picture)
+    (tmp_path / "cam2_175.png").touch()
     report = scan_video(tmp_path, backend, 12.5)
-    (fault,), (alarm,) = report.faults, report.alarms
-    assert fault.from_s <= 2.4 < 6.4 < fault.to_s < alarm.raised_s
+    (gap, broken), (alarm,) = report.faults, report.alarms
+    assert gap.from_s <= 2.4 < 6.4 < gap.to_s < alarm.raised_s
+    assert (broken.reason, broken.to_s) == ("damaged", 14.08)
+    cv2.imwrite(tmp_path / "thumbnail.png", pictures[0])
+    with pytest.raises(UserError, match=r"thumbnail\.png: is not named like"):
+        scan_video(tmp_path, backend)
+
+
+def test_a_frame_past_the_limit_is_refused(tmp_path, backend):
+    cv2.imwrite(tmp_path / "1.png", np.zeros((6001, 6000), np.uint8))
+    with pytest.raises(UserError, match="36 megapixels"):
+        scan_video(tmp_path, backend)
 
 
 @pytest.mark.parametrize(
@@ -111,6 +123,9 @@ def test_frames_missing_from_a_folder_are_a_fault_and_later_times_stay_true(tmp_
         ("f5 f10 f15 f30 f35", [0, 1, 2, 5, 6]),
         ("0ms 33ms 67ms 100ms 200ms", [0, 1, 2, 3, 6]),
         ("120058 120059 120100 120101", [0, 1, 2, 3]),
+        ("20270104_093058250 20270104_093059250 20270104_093100250", [0, 1, 2]),
+        ("10001 10002 10003 10006", [0, 1, 2, 5]),
+        ("00000001 00000002 00000003 00000006", [0, 1, 2, 5]),
         ("a_8 a_9 b_0 b_5", [0, 1, 2, 3]),
         ("1 2 last", [0, 1, 2]),
         ("7", [0]),
@@ -131,11 +146,13 @@ def test_bad_files_are_named_and_do_not_stop_the_rest(tmp_path, pictures):
     (tmp_path / "cut.avi").write_bytes(whole[: len(whole) // 2])
     (tmp_path / "empty.mp4").touch()
     (tmp_path / "notes.mp4").write_text("not a video\n" * 100)
+    (tmp_path / "notes.txt").write_text("not a video\n" * 9000)
     write_video(tmp_path / "short.mp4", pictures[:10], 12.5)
     causes = {
         "gone.mp4": "No such file",
         "empty.mp4": "empty",
         "notes.mp4": "not a video",
+        "notes.txt": "not a video",
         "cut.avi": "ends before its stated length",
         "short.mp4": "Too little could be judged",
     }

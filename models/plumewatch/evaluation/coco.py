@@ -8,7 +8,7 @@ from pathlib import Path, PureWindowsPath
 
 from pydantic import BaseModel, Field, FiniteFloat, ValidationError
 
-from plumewatch.evaluation.videos import Video, as_fractions, gas_labels, numbered_frames
+from plumewatch.evaluation.videos import Video, as_fractions, gas_labels, numbered_frames, refuse_huge_labels
 from plumewatch.runtime.detections import area
 from plumewatch.runtime.errors import UserError
 from plumewatch.runtime.recordings import PICTURE_SUFFIXES, files_in_order
@@ -84,13 +84,16 @@ def read_coco(path: Path, fps: float | None) -> list[Video]:
 
 
 def _parsed(path: Path) -> _Coco:
+    refuse_huge_labels(path)
     try:
         return _Coco.model_validate(json.loads(path.read_bytes()))
     except ValidationError as error:
         problem = error.errors()[0]
         where = ".".join(map(str, problem["loc"])) or "the whole file"
         raise UserError(f"{path}: {where}: {problem['msg']}. Give a COCO file of images and boxes.") from None
-    except (ValueError, RecursionError) as error:
+    except RecursionError:
+        raise UserError(f"{path}: is nested too deeply. Give a COCO file of images and boxes.") from None
+    except ValueError as error:
         raise UserError(f"{path}: is cut off or not JSON ({error}). Copy it again.") from None
 
 

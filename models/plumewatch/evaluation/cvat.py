@@ -10,7 +10,7 @@ from pathlib import Path, PureWindowsPath
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
-from plumewatch.evaluation.videos import Video, as_fractions, gas_labels, numbered_frames
+from plumewatch.evaluation.videos import Video, as_fractions, gas_labels, numbered_frames, refuse_huge_labels
 from plumewatch.runtime.detections import Box, area
 from plumewatch.runtime.errors import UserError
 from plumewatch.runtime.recordings import PICTURE_SUFFIXES, VIDEO_SUFFIXES, Recording, files_in_order
@@ -38,6 +38,7 @@ def read_cvat(path: Path, fps: float | None) -> Video:
 
 
 def _video(xml: Path, shown: Path, beside: Path, fps: float | None) -> Video:
+    refuse_huge_labels(xml)
     try:
         root = ElementTree.parse(xml).getroot()
     except (ElementTree.ParseError, ValueError, LookupError) as error:

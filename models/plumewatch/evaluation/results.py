@@ -24,6 +24,11 @@ class Result:
     watched: Watched
     outcomes: dict[Sensitivity, Outcome]
 
+    @property
+    def is_cut_off(self) -> bool:
+        """A labelled video that ends before its labels is refused. Files state their length only to a second or so."""
+        return not self.video.gas and self.video.recording.length - self.watched.frames > self.video.recording.fps
+
 
 def results(
     splits: Mapping[str, Sequence[Video]], backend: Backend, watch: Watch, every: int, progress: Callable[[float], None]

@@ -10,6 +10,8 @@ from plumewatch.runtime.detections import Box
 from plumewatch.runtime.errors import UserError
 from plumewatch.runtime.recordings import USUAL_FPS, Recording
 
+_MOST_LABEL_BYTES = 1e9
+
 
 @dataclass(eq=False)
 class Video:
@@ -25,6 +27,11 @@ class Video:
     tags: dict[str, str] = field(default_factory=dict)
     keeps: object = None
     made_from: str = ""
+
+
+def refuse_huge_labels(path: Path) -> None:
+    if path.stat().st_size > _MOST_LABEL_BYTES:
+        raise UserError(f"{path}: is over the limit of 1 GB for labels. Split the dataset.")
 
 
 def as_fractions(xyxy: Iterable[float], width: float, height: float) -> Box:

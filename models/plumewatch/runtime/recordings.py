@@ -22,8 +22,9 @@ VIDEO_SUFFIXES = {".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpg", ".ts", ".webm"
 PICTURE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff"}
 # The rate of GOD-Video and of most gas cameras, for frames that do not state theirs.
 USUAL_FPS = 25.0
-# A name that starts from such a number may be a time of day, which jumps at each minute.
-_SMALLEST_CLOCK = 10_000
+# A time of day, perhaps after a date, jumps at each minute. A small count with leading zeros only looks like one.
+_CLOCK, _SMALLEST_CLOCK = re.compile(r"([0-9]{8})?([01][0-9]|2[0-3])[0-5][0-9][0-5][0-9][0-9]*"), 10_000
+MOST_PIXELS = 36_000_000
 _GREY_16_BIT = int.from_bytes(b"Y1\0\x10", "little")
 
 # The libraries' own complaints would stand beside our error, which says more.
@@ -42,12 +43,17 @@ def files_in_order(paths: Iterable[Path], suffixes: set[str]) -> list[Path]:
 
 def places_in_video(files: Sequence[Path]) -> list[int]:
     """Where names end in a count of frames, its gaps are frames that are missing. It may count in steps."""
-    counts = [int(found[1]) for file in files if (found := re.search(r"([0-9]+)[^0-9]*$", file.stem))]
-    steps = [later - earlier for earlier, later in pairwise(counts)]
-    if len(counts) < len(files) or min(steps, default=0) <= 0 or counts[0] >= _SMALLEST_CLOCK:
+    numbers = [found[1] for file in files if (found := re.search(r"([0-9]+)[^0-9]*$", file.stem))]
+    steps = [int(later) - int(earlier) for earlier, later in pairwise(numbers)]
+    counts = len(numbers) == len(files) and min(steps, default=0) > 0
+    if not counts or (int(numbers[0]) >= _SMALLEST_CLOCK and all(map(_CLOCK.fullmatch, numbers))):
         return list(range(len(files)))
     usual = median_low(steps)
     return list(accumulate((max(1, round(step / usual)) for step in steps), initial=0))
+
+
+class UnreadablePictureError(UserError):
+    pass
 
 
 def read_picture(path: Path) -> Image:
@@ -57,7 +63,9 @@ def read_picture(path: Path) -> Image:
     except (OSError, cv2.error):
         picture = None
     if picture is None:
-        raise UserError(f"{path}: cannot be read as a picture. Replace or remove it.")
+        raise UnreadablePictureError(f"{path}: cannot be read as a picture. Replace or remove it.")
+    if picture.shape[0] * picture.shape[1] > MOST_PIXELS:
+        raise UserError(f"{path}: is over the limit of {MOST_PIXELS / 1e6:.0f} megapixels. Make it smaller.")
     return picture
 
 

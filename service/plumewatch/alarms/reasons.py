@@ -87,7 +87,7 @@ _DETAILS = {
     Reason.BETWEEN_VIEWS: "The picture is none of its saved views. It is moving, or has left its tour.",
     Reason.CONNECTING: "Waiting for the first picture.",
     Reason.NO_KEY_FRAME: "Waiting for the first key frame. Set the camera to send one at least every 4 s.",
-    Reason.STARTING: "Too few unbroken frames for a clip so far.",
+    Reason.STARTING: "The video has just begun, or frames are missing, so a clip is not whole yet.",
     Reason.DOWN: "The stream ended or cannot be opened. Check the camera, its address and the network.",
     Reason.WRONG_PASSWORD: "The user name or password is wrong or missing. Correct it in the camera's settings.",
     Reason.NO_SUCH_STREAM: "There is no stream at this address. Check the path: a web page or snapshot will not do.",

@@ -68,6 +68,9 @@ def evaluate(
     out.mkdir(parents=True, exist_ok=True)
     with progress("Evaluating") as show:
         found = results.results(splits, backend, watch, every, show)
+    for cut in (result for result in found if result.is_cut_off):
+        ending = f"ends after {cut.watched.seconds:.0f} s, before its stated length. Only that much counts."
+        print(f"plumewatch: {cut.split}: video {cut.video.name} {ending}", file=sys.stderr)
     figures = {"model": model.absolute().name if model else "the bundled model"} | results.figures(found, sensitivity)
     report.write_report(out, figures, worst_mistakes(found, sensitivity, backend.manifest.threshold_at(sensitivity)))
     for name, group in report.groups(figures | {"tags": {}}):

@@ -105,8 +105,10 @@ class _Document:
     def _plain(self, node: Node, place: Place) -> object:
         self._lines.setdefault(place, node.start_mark.line + 1)
         self._values_read += 1
-        if self._values_read > _MOST_VALUES or len(place) > _DEEPEST:
-            raise self.error(place[:3], f"over {_MOST_VALUES} values or {_DEEPEST} levels. Check its aliases")
+        if self._values_read > _MOST_VALUES:
+            raise self.error(place[:3], f"takes the file over {_MOST_VALUES:,} values. Split it, or check its aliases")
+        if len(place) > _DEEPEST:
+            raise self.error(place[:3], f"is over {_DEEPEST} levels deep. Check its indents, brackets and aliases")
         if not str(node.tag).startswith("tag:yaml.org") or (isinstance(node, ScalarNode) and not node.value):
             raise self.error(place, "has no value. Remove it, or give one. Text that starts with # or ! needs 'quotes'")
         if isinstance(node, SequenceNode):

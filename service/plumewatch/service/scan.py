@@ -16,17 +16,20 @@ from plumewatch.runtime.detections import Box, Detection, in_pixels
 from plumewatch.runtime.errors import UserError
 from plumewatch.runtime.images import Image
 from plumewatch.runtime.reading_ahead import read_ahead
-from plumewatch.runtime.recordings import PICTURE_SUFFIXES, USUAL_FPS, VIDEO_SUFFIXES, files_in_order, places_in_video
+from plumewatch.runtime.recordings import USUAL_FPS
 from plumewatch.service.alarm_config import AlarmConfig
 from plumewatch.service.camera_config import CameraSettings
 from plumewatch.service.drawing import annotated
 from plumewatch.service.ingest.clips import Clip, ClipMaker, judged
-from plumewatch.service.ingest.frames import Frame, decoded_frames, frame_rate, is_too_large, open_video, picture_frames
+from plumewatch.service.ingest.folders import frame_files, picture_frames
+from plumewatch.service.ingest.frames import Frame, decoded_frames, frame_rate, is_too_large, open_video
 from plumewatch.service.lookout import Lookout
 from plumewatch.service.video_writer import video_writer
 
 # Containers state their length only roughly.
 _LENGTH_TOLERANCE_S = 1.0
+# FFmpeg would draw a text file as video.
+_TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}
 
 
 @dataclass
@@ -83,14 +86,13 @@ def scan_video(
 ) -> ScanReport:
     with ExitStack() as resources:
         if path.is_dir():
-            report, files = ScanReport(str(path), 0, fps or USUAL_FPS), _frame_files(path)
-            places = places_in_video(files)
-            frames, length_s = picture_frames(files, places, report.fps), (places[-1] + 1) / report.fps
+            report, files = ScanReport(str(path), 0, fps or USUAL_FPS), frame_files(path)
+            frames, length_s = picture_frames(files, report.fps), len(files) / report.fps
         else:
             container = resources.enter_context(_opened(path))
             report, frames = ScanReport(str(path), 0, fps or frame_rate(container)), decoded_frames(container, fps)
-            frames = resources.enter_context(read_ahead(frames))
             length_s = _stated_length_s(container) * frame_rate(container) / report.fps
+        frames = resources.enter_context(read_ahead(frames))
         write = resources.enter_context(video_writer(annotate, report.fps)) if annotate else None
         scanner = _Scanner(report, backend, sensitivity, min_score)
         try:
@@ -110,29 +112,22 @@ def scan_video(
     return report
 
 
-def _frame_files(folder: Path) -> list[Path]:
-    files, videos = (files_in_order(folder.iterdir(), suffixes) for suffixes in (PICTURE_SUFFIXES, VIDEO_SUFFIXES))
-    # A few pictures beside videos are their thumbnails.
-    if len(files) <= len(videos):
-        raise UserError(f"{folder}: holds no frames, such as PNG or TIFF files. Name videos as in {folder / '*.mp4'}.")
-    if len(kinds := sorted({file.suffix.lower() for file in files})) > 1:
-        raise UserError(f"{folder}: mixes {' and '.join(kinds)} files. Keep one video's frames in a folder.")
-    return files
-
-
 def _opened(path: Path) -> InputContainer:
     try:
         container = open_video(path)
     except av.FFmpegError as error:
         cause = error.strerror if isinstance(error, OSError) else "empty, cut off or not a video"
         raise UserError(f"{path}: {cause}. Give a whole video file, such as an MP4 or AVI.") from None
-    if not container.streams.video or container.streams.video[0].codec_context is None:
-        container.close()
-        raise UserError(f"{path}: has no video track that can be decoded. Export it as H.264, H.265 or MJPEG.")
-    if is_too_large(container):
-        container.close()
-        raise UserError(f"{path}: {Reason.TOO_LARGE.detail}")
-    return container
+    if container.format.name in _TEXT_FORMATS:
+        problem = "is not a video. Give a video file, such as an MP4 or AVI."
+    elif not container.streams.video or container.streams.video[0].codec_context is None:
+        problem = "has no video track that can be decoded. Export it as H.264, H.265 or MJPEG."
+    elif is_too_large(container):
+        problem = Reason.TOO_LARGE.detail
+    else:
+        return container
+    container.close()
+    raise UserError(f"{path}: {problem}")
 
 
 def _stated_length_s(container: InputContainer) -> float:

@@ -18,7 +18,7 @@ from av.video.reformatter import ColorRange, VideoReformatter
 
 from plumewatch.runtime.grey import GreyScale
 from plumewatch.runtime.images import Image
-from plumewatch.runtime.recordings import USUAL_FPS, read_picture
+from plumewatch.runtime.recordings import MOST_PIXELS, USUAL_FPS
 
 _OPEN_TIMEOUT_S, READ_TIMEOUT_S = 10.0, 5.0
 _STREAM_OPTIONS = {
@@ -30,7 +30,6 @@ _STREAM_OPTIONS = {
 }
 _LONGEST_LIVE_STEP_S = 10.0
 _PLANAR = {f"yuv{kind}{chroma}p" for kind in ("", "j") for chroma in (420, 422, 444)}
-_MOST_PIXELS = 36_000_000
 _FULL_RANGE = 255 / 219
 
 Label = TypeVar("Label")
@@ -140,7 +139,7 @@ def decoded_frames(
 
 def is_too_large(container: InputContainer) -> bool:
     coding = container.streams.video[0].codec_context
-    return coding.width * coding.height > _MOST_PIXELS
+    return coding.width * coding.height > MOST_PIXELS
 
 
 def frame_rate(container: InputContainer) -> float:
@@ -197,12 +196,3 @@ def _luma(picture: av.VideoFrame) -> Image:
     if picture.format.name.startswith("yuvj") or picture.color_range == ColorRange.JPEG:
         return levels.copy()
     return cv2.addWeighted(levels, _FULL_RANGE, levels, 0, -16 * _FULL_RANGE)
-
-
-def picture_frames(files: list[Path], places: list[int], fps: float) -> Iterator[Frame]:
-    scale = GreyScale()
-
-    def grey(path: Path) -> Image:
-        return scale(read_picture(path))
-
-    return (Frame(index, places[index] / fps, partial(grey, path)) for index, path in enumerate(files))
