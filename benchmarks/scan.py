@@ -14,9 +14,9 @@ from plumewatch.simulator.video import Scenario
 from support.processes import PLUMEWATCH
 from support.videos import simulated, write_video
 
-VIDEOS = [(320, 240, 12), (320, 240, 120), (640, 512, 60)]
+# Width, height, seconds and runs. A short run's time varies the most.
+VIDEOS = [(320, 240, 12, 15), (320, 240, 120, 3), (640, 512, 60, 3)]
 LONGER = 10
-RUNS = 3
 
 
 def cost(command):
@@ -46,10 +46,10 @@ if __name__ == "__main__":
     commands = {"plumewatch": [PLUMEWATCH, "scan", "--json"], "other": parser.parse_args().other}
     commands = {name: command for name, command in commands.items() if command}
     with tempfile.TemporaryDirectory() as folder:
-        for width, height, seconds in VIDEOS:
+        for width, height, seconds, count in VIDEOS:
             frames = simulated(Scenario(200, width, height, leak_from_s=5), seconds)
             video = write_video(Path(folder, f"{width}x{height}-{seconds}s.mp4"), frames)
-            runs = [{name: cost([*command, video]) for name, command in commands.items()} for _ in range(RUNS)]
+            runs = [{name: cost([*command, video]) for name, command in commands.items()} for _ in range(count)]
             for name in commands:
                 cpu_s, wall_s, megabytes = map(statistics.median, zip(*(run[name] for run in runs), strict=True))
                 print(f"{video.stem:14} {name:11} {cpu_s:6.2f} s processor {wall_s:6.2f} s elapsed {megabytes:5.0f} MB")
