@@ -1,6 +1,7 @@
 """Installs the servers that the tests use, from conda-forge, into the given folder."""
 
 import asyncio
+import os
 import sys
 
 from rattler import VirtualPackage, install, solve
@@ -15,3 +16,5 @@ async def main(prefix):
 
 
 asyncio.run(main(sys.argv[1]))
+# The library's own threads are still running, and now and then crash Python while it shuts down.
+os._exit(0)
