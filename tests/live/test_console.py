@@ -164,6 +164,7 @@ def test_the_console_never_reads_clear_without_the_service_and_catches_up(browse
         expect(page.get_by_role("button", name="Acknowledge")).to_have_count(0)
         service.post("alarms/acknowledge", ids=[1, 2, 3])
         expect_horn(page, False)
+        expect(page.get_by_alt_text("Picture from north")).to_be_visible()
 
         # A stopped process closes no connection, as with a pulled cable.
         service.process.send_signal(signal.SIGSTOP)
