@@ -3,7 +3,7 @@ PLUMEWATCH_SHARED ?= ../shared
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 BENCHMARK := PYTHONPATH=tests $(BIN)/python benchmarks
-QUICK_TESTS := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -m "not long" --dist loadfile
+QUICK_TESTS := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -m "not long" --dist worksteal
 # Live tests run in real time. They mostly wait, but must not share the processor with tests that compute.
 BUSY_AT_ONCE ?= 2
 LIVE_AT_ONCE ?= 4

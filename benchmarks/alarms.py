@@ -15,12 +15,11 @@ from held_out import split
 from plumewatch.evaluation.alarm_figures import alarm_figures, outcome
 from plumewatch.runtime.manifest import BUNDLED_MODEL
 from plumewatch.runtime.onnx_backend import OnnxBackend
-from plumewatch.service.replay import watch
 from plumewatch.simulator.footage import read_still
 from plumewatch.simulator.radiometry import Band
 from plumewatch.simulator.randomness import log_uniform
 from plumewatch.simulator.video import EXTRAS, CameraFault, FaultKind, Scenario, SimulatedCamera
-from support.videos import through_h264
+from support.videos import through_h264, watch_pictures
 
 FPS, GAS_FREE_S, LEAK_S = 12.5, 120, 20
 MOTIONS = ("pan", "shake")
@@ -61,7 +60,7 @@ def gas_boxes(scenario, seconds):
 
 
 def outcomes(model, scenario, seconds):
-    watched, gas = watch(pictures(scenario, seconds), FPS, loaded(model)), gas_boxes(scenario, seconds)
+    watched, gas = watch_pictures(pictures(scenario, seconds), FPS, loaded(model)), gas_boxes(scenario, seconds)
     return {level: outcome(watched, level, gas) for level in watched.alarms}
 
 

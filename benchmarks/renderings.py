@@ -9,11 +9,10 @@ import cv2
 
 from plumewatch.runtime.manifest import BUNDLED_MODEL
 from plumewatch.runtime.onnx_backend import OnnxBackend
-from plumewatch.service.replay import watch
 from plumewatch.service.scan import scan_video
 from plumewatch.simulator.video import Scenario
 from support.renderings import RENDERINGS
-from support.videos import encode, simulated
+from support.videos import encode, simulated, watch_pictures
 
 SECONDS, FPS = 14, 12.5
 
@@ -25,7 +24,7 @@ def alarm_times(scenario, backend):
             video = encode(Path(folder, "a.mkv"), map(render, pictures), codec, pix_fmt, FPS, options)
             yield name, [alarm.raised_s for alarm in scan_video(video, backend).alarms]
     for fps in (9, 30, 60):
-        alarms = watch(simulated(scenario, SECONDS, fps), fps, backend).alarms["normal"]
+        alarms = watch_pictures(simulated(scenario, SECONDS, fps), fps, backend).alarms["normal"]
         yield f"{fps} fps", [alarm.frame / fps for alarm in alarms]
 
 

@@ -1,6 +1,7 @@
 import json
 import shutil
 
+import av
 from playwright.sync_api import sync_playwright
 
 from support.processes import plumewatch
@@ -50,3 +51,16 @@ def test_a_gas_free_video_that_is_cut_off_is_named(tmp_path):
     assert (
         "video cut ends after 6 s, before its stated length" in plumewatch("evaluate", "cut.mp4", cwd=tmp_path).stderr
     )
+
+
+def test_damaged_frames_of_a_labelled_video_are_named_and_not_scored(tmp_path):
+    plumewatch("simulate", "a.mp4", "--seconds", 8, "--fps", 10, "--labels", cwd=tmp_path, check=True)
+    with av.open(tmp_path / "a.mp4") as video:
+        packet = list(video.demux())[50]
+    with (tmp_path / "a.mp4").open("r+b") as file:
+        file.seek(packet.pos + 8)
+        file.write(bytes(packet.size - 8))
+    evaluated = plumewatch("evaluate", "a.xml", cwd=tmp_path, check=True)
+    damaged = int(evaluated.stderr.partition("video a has damaged frames, which are not judged: ")[2])
+    scored = json.loads((tmp_path / "evaluation/report.json").read_text())["overall"]["frames_scored"]
+    assert 30 < scored <= 80 - 15 - damaged

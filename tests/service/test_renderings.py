@@ -14,12 +14,11 @@ from plumewatch.runtime.images import resized
 from plumewatch.runtime.recordings import Recording
 from plumewatch.runtime.steadying import steadied
 from plumewatch.service.ingest.frames import GreyConverter
-from plumewatch.service.replay import watch
 from plumewatch.service.scan import scan_video
 from plumewatch.simulator.video import Scenario, SimulatedCamera
 from support.processes import plumewatch
 from support.renderings import RENDERINGS, with_side_bars
-from support.videos import encode, simulated
+from support.videos import encode, simulated, watch_pictures
 
 LEAK, FPS = Scenario(3, leak_from_s=-1, optical_depth=0.25), 12.5
 SCENE = SimulatedCamera(LEAK)(0)
@@ -32,7 +31,7 @@ def pictures():
 
 @pytest.fixture(scope="module")
 def plain(pictures, backend):
-    (alarm,) = watch(pictures, FPS, backend).alarms["normal"]
+    (alarm,) = watch_pictures(pictures, FPS, backend).alarms["normal"]
     return alarm.frame / FPS, np.multiply(alarm.box, (320, 240) * 2)
 
 
@@ -53,9 +52,18 @@ def test_every_rendering_gives_the_same_alarm(tmp_path, backend, pictures, plain
     )
 
 
+@pytest.mark.parametrize("turns", [1, 2, -1])
+def test_a_video_that_says_it_is_turned_is_read_upright(tmp_path, backend, pictures, plain, turns):
+    turned = [np.rot90(picture, -turns).copy() for picture in pictures]
+    video = encode(tmp_path / "a.mp4", turned, "libx264", "yuv420p", FPS, {"crf": "12"}, 90 * turns)
+    (alarm,) = scan_video(video, backend).alarms
+    assert_same_alarm(plain, alarm.raised_s, alarm.box)
+    assert np.abs(next(Recording.of_video(video).pictures()) - SCENE.astype(float)).mean() < 3
+
+
 @pytest.mark.parametrize("fps", [9, 30, 60])
 def test_every_frame_rate_gives_the_same_alarm(backend, plain, fps):
-    (alarm,) = watch(simulated(LEAK, 8, fps), fps, backend).alarms["normal"]
+    (alarm,) = watch_pictures(simulated(LEAK, 8, fps), fps, backend).alarms["normal"]
     assert_same_alarm(plain, alarm.frame / fps, np.multiply(alarm.box, (320, 240) * 2))
 
 
@@ -127,7 +135,7 @@ def test_steadying_leaves_a_fixed_camera_alone_although_gas_and_people_move():
 @pytest.mark.parametrize("motion", ["pan", "shake"])
 def test_a_moving_camera_finds_the_leak(backend, motion):
     scene = Scenario(3, leak_from_s=-1, optical_depth=0.25, extras=(motion,))
-    (alarm,) = watch(simulated(scene, 10, FPS), FPS, backend).alarms["normal"]
+    (alarm,) = watch_pictures(simulated(scene, 10, FPS), FPS, backend).alarms["normal"]
     assert overlap(np.multiply(alarm.box, (320, 240) * 2), SimulatedCamera(scene).gas_box(alarm.frame / FPS)) > 0.5
 
 

@@ -8,10 +8,12 @@ import cv2
 import numpy as np
 import pytest
 
+from plumewatch.evaluation.datasets import read_dataset
 from plumewatch.runtime.detections import overlap
 from plumewatch.runtime.errors import UserError
-from plumewatch.runtime.recordings import places_in_video
+from plumewatch.runtime.frame_folders import places_in_video
 from plumewatch.service.check import try_camera
+from plumewatch.service.replay import watch_recording
 from plumewatch.service.scan import scan_video
 from plumewatch.simulator.video import CameraFault, FaultKind, Scenario
 from support.processes import PLUMEWATCH, plumewatch
@@ -21,6 +23,15 @@ from support.videos import encode, simulated, write_video
 @pytest.fixture(scope="module")
 def pictures():
     return list(simulated(Scenario(3, leak_from_s=2), 10, fps=12.5))
+
+
+def scan_as_evaluated(path, backend, fps=None):
+    """`evaluate` must judge the same clips, and raise the same alarms."""
+    report, watched = scan_video(path, backend, fps), watch_recording(read_dataset(path, fps)[0].recording, backend)
+    assert list(watched.judged_s) == report.judged_frames
+    assert [round(alarm.score, 3) for alarm in watched.alarms["normal"]] == [alarm.score for alarm in report.alarms]
+    assert sum(watched.judged_s.values()) <= watched.seconds
+    return report
 
 
 def test_simulate_then_scan_finds_the_leak_at_its_source(tmp_path):
@@ -74,7 +85,7 @@ def test_damaged_packets_are_a_fault_up_to_the_next_key_frame_and_no_alarm(tmp_p
     content = clean.read_bytes()
     middle = len(content) // 188 // 2 * 188
     (tmp_path / "b.ts").write_bytes(content[:middle] + content[middle + 188 * 40 :])
-    report = scan_video(tmp_path / "b.ts", backend)
+    report = scan_as_evaluated(tmp_path / "b.ts", backend)
     assert ([fault.reason for fault in report.faults], report.alarms) == (["damaged"], [])
     assert report.judged_frames[-1] > 320
 
@@ -82,7 +93,7 @@ def test_damaged_packets_are_a_fault_up_to_the_next_key_frame_and_no_alarm(tmp_p
 def test_timestamps_that_go_back_lose_nothing(tmp_path, backend, pictures):
     halves = [encode(tmp_path / f"{n}.ts", pictures[n : n + 63], "libx264", "yuv420p", 12.5) for n in (0, 63)]
     (tmp_path / "joined.ts").write_bytes(b"".join(half.read_bytes() for half in halves))
-    report = scan_video(tmp_path / "joined.ts", backend)
+    report = scan_as_evaluated(tmp_path / "joined.ts", backend)
     assert (report.frames, len(report.alarms)) == (125, 1)
 
 
@@ -94,14 +105,17 @@ def test_a_gap_in_a_recording_is_a_fault_and_later_times_stay_true(tmp_path, bac
             if packet.pts is not None and not 8 <= packet.pts * packet.time_base < 22:
                 packet.stream = stream
                 out.mux(packet)
-    (fault,) = scan_video(tmp_path / "gap.mkv", backend).faults
+    (fault,) = scan_as_evaluated(tmp_path / "gap.mkv", backend).faults
     assert (fault.from_s, fault.to_s) == (7.8, 23.2)
 
 
 def test_missing_and_broken_frames_of_a_folder_are_faults_and_later_times_stay_true(tmp_path, backend, pictures):
     for number, picture in enumerate(pictures):
         cv2.imwrite(tmp_path / f"cam2_{number + 50 * (number >= 30)}.png", picture)
+    assert len(scan_as_evaluated(tmp_path, backend, 12.5).faults) == 1
     (tmp_path / "cam2_175.png").touch()
+    with pytest.raises(UserError, match=r"cam2_175\.png: cannot be read"):
+        watch_recording(read_dataset(tmp_path)[0].recording, backend)
     report = scan_video(tmp_path, backend, 12.5)
     (gap, broken), (alarm,) = report.faults, report.alarms
     assert gap.from_s <= 2.4 < 6.4 < gap.to_s < alarm.raised_s
@@ -137,7 +151,7 @@ def test_only_a_count_of_frames_has_gaps(names, places):
 
 def test_fps_overrides_a_wrong_rate(tmp_path, backend):
     path = write_video(tmp_path / "a.mp4", simulated(Scenario(3, leak_from_s=-1), 20, fps=1), fps=25)
-    report = scan_video(path, backend, fps=1)
+    report = scan_as_evaluated(path, backend, fps=1)
     assert (report.judged_frames, len(report.alarms)) == (list(range(7, 20)), 1)
 
 
@@ -208,3 +222,8 @@ def test_a_picture_past_the_limit_is_refused_by_scan_and_as_a_camera(tmp_path, b
     video = encode(tmp_path / "a.avi", [np.zeros((4800, 8000), np.uint8)] * 2, "mjpeg", "yuvj420p")
     assert "over the limit of 36 megapixels" in plumewatch("scan", video).stderr
     assert try_camera(video, backend.manifest).reason == "too_large"
+
+
+def test_a_text_file_is_no_camera(tmp_path, backend):
+    (tmp_path / "notes.txt").write_text("not a video\n" * 9000)
+    assert try_camera(tmp_path / "notes.txt", backend.manifest).reason == "no_such_stream"

@@ -4,6 +4,8 @@ from fractions import Fraction
 
 import av
 
+from plumewatch.service.ingest.frames import Frame
+from plumewatch.service.replay import watch
 from plumewatch.service.video_writer import video_writer
 from plumewatch.simulator.video import SimulatedCamera
 
@@ -13,6 +15,10 @@ def simulated(scenario, seconds, fps=25):
     return (camera(index / fps) for index in range(round(seconds * fps)))
 
 
+def watch_pictures(pictures, fps, backend):
+    return watch((Frame(index, index / fps, picture.view) for index, picture in enumerate(pictures)), fps, backend)
+
+
 def write_video(path, pictures, fps=25):
     with video_writer(path, fps) as append:
         for picture in pictures:
@@ -20,11 +26,13 @@ def write_video(path, pictures, fps=25):
     return path
 
 
-def encode(path, pictures, codec, pix_fmt, fps=25, options=None):
+def encode(path, pictures, codec, pix_fmt, fps=25, options=None, rotation=0):
     pictures = list(pictures)
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, Fraction(fps), options or {})
         stream.height, stream.width = pictures[0].shape[:2]
+        if rotation:
+            stream.set_display_rotation(rotation)
         # With threads, the bits would differ from run to run.
         stream.pix_fmt, stream.codec_context.thread_count = pix_fmt, 1
         for picture in pictures:

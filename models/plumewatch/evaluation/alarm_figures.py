@@ -2,14 +2,15 @@
 
 import math
 import statistics
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Protocol
 
 from plumewatch.runtime.backend import Backend
 from plumewatch.runtime.choices import Sensitivity
 from plumewatch.runtime.detections import Box, Detection, area, overlap
 from plumewatch.runtime.images import Image
+from plumewatch.runtime.recordings import Recording
 
 _DAY_S = 86_400
 _CONFIDENCE = 0.95
@@ -34,6 +35,8 @@ class Watched:
 
     fps: float
     frames: int = 0
+    damaged_frames: int = 0
+    is_cut_off: bool = False
     judged_s: dict[int, float] = field(default_factory=dict)
     best: dict[int, list[Detection]] = field(default_factory=dict)
     alarms: dict[Sensitivity, list[Raised]] = field(default_factory=dict)
@@ -44,17 +47,23 @@ class Watched:
 
     def between(self, first: int, last: int | None) -> "Watched":
         kept = range(first, self.frames if last is None else min(self.frames, last + 1))
-        return Watched(
-            self.fps,
-            len(kept),
-            {frame: seconds for frame, seconds in self.judged_s.items() if frame in kept},
-            {frame: best for frame, best in self.best.items() if frame in kept},
-            {level: [alarm for alarm in alarms if alarm.frame in kept] for level, alarms in self.alarms.items()},
+        return replace(
+            self,
+            frames=len(kept),
+            judged_s={frame: seconds for frame, seconds in self.judged_s.items() if frame in kept},
+            best={frame: best for frame, best in self.best.items() if frame in kept},
+            alarms={level: [alarm for alarm in alarms if alarm.frame in kept] for level, alarms in self.alarms.items()},
         )
 
 
-# The service's own way from pictures and their rate to alarms, which callers hand in.
-Watch = Callable[[Iterable[Image], float, Backend], Watched]
+# Is given each frame's number, and what makes its picture unless it is damaged.
+See = Callable[[int, Callable[[], Image] | None], None]
+
+
+class Watch(Protocol):
+    """The service's own way from a recording to alarms, which callers hand in."""
+
+    def __call__(self, recording: Recording, backend: Backend, first: int = 0, see: See | None = None) -> Watched: ...
 
 
 @dataclass

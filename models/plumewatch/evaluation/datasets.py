@@ -7,6 +7,7 @@ from plumewatch.evaluation.coco import read_coco
 from plumewatch.evaluation.cvat import read_cvat
 from plumewatch.evaluation.videos import Video
 from plumewatch.runtime.errors import UserError
+from plumewatch.runtime.frame_folders import frame_files
 from plumewatch.runtime.recordings import PICTURE_SUFFIXES, VIDEO_SUFFIXES, Recording, files_in_order
 
 _CVAT_SUFFIXES = {".xml", ".zip"}
@@ -46,6 +47,6 @@ def _folder(folder: Path, fps: float | None) -> list[Video]:
         return videos
     if listings := files_in_order(inside, {".json"}):
         raise UserError(f"{folder}: name the COCO file itself, such as {listings[0]}.")
-    if frames := files_in_order(folder.iterdir(), PICTURE_SUFFIXES):
-        return [Video(folder.absolute().name, Recording.of_frames(frames, fps))]
+    if files_in_order(folder.iterdir(), PICTURE_SUFFIXES):
+        return [Video(folder.absolute().name, Recording.of_frames(frame_files(folder), fps))]
     raise UserError(f"{folder}: holds no videos, frames or CVAT exports. Give a dataset.")

@@ -1,7 +1,7 @@
 """Runs a model on a video's labelled frames."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -29,30 +29,39 @@ class JudgedFrame(NamedTuple):
 
 
 class FrameScorer:
-    """Scores every `every`th labelled frame that has a whole clip before it, as a video's pictures go by."""
+    """Scores every `every`th labelled frame that has a whole, undamaged clip before it, as a video goes by."""
 
     def __init__(self, video: Video, backend: Backend, every: int) -> None:
         self._video, self._backend, self._rng = video, backend, np.random.default_rng(0)
         self._needed = frames_needed(backend.manifest, video.recording.fps)
         self._wanted = set([frame for frame in sorted(video.gas) if frame + 1 >= self._needed][::every])
         self._batch: list[tuple[int, tuple[int, int], Image]] = []
-        self.judged: list[JudgedFrame] = []
+        self._recent: deque[Image] = deque(maxlen=self._needed)
+        self._judged: list[JudgedFrame] = []
 
-    def passing(self, pictures: Iterable[Image]) -> Iterator[Image]:
-        manifest, recent = self._backend.manifest, deque[Image](maxlen=self._needed)
-        for frame, picture in enumerate(pictures):
-            if self._wanted:
-                recent.append(manifest.prepared(picture))
-            if frame in self._wanted:
-                self._wanted.remove(frame)
-                clip = newest_clip(recent, manifest, self._video.recording.fps)
-                self._batch.append((frame, (picture.shape[1], picture.shape[0]), clip))
-                if len(self._batch) == self._backend.largest_batch or not self._wanted:
-                    self._judge()
-            yield picture
+    def see(self, frame: int, grey: Callable[[], Image] | None) -> None:
+        if not self._wanted:
+            return
+        manifest, wanted = self._backend.manifest, frame in self._wanted
+        self._wanted.discard(frame)
+        if grey is None:
+            self._recent.clear()
+            return
+        self._recent.append(manifest.prepared(picture := grey()))
+        if wanted and len(self._recent) == self._needed:
+            clip = newest_clip(self._recent, manifest, self._video.recording.fps)
+            self._batch.append((frame, (picture.shape[1], picture.shape[0]), clip))
+            if len(self._batch) == self._backend.largest_batch:
+                self._judge()
+
+    def judged(self) -> list[JudgedFrame]:
+        """Once it has seen the whole video."""
         if self._wanted:
             name, frame = self._video.name, min(self._wanted)
             raise UserError(f"Video {name} ends before its labelled frame {frame}. Copy it again.")
+        if self._batch:
+            self._judge()
+        return self._judged
 
     def _judge(self) -> None:
         batch, self._batch = self._batch, []
@@ -60,7 +69,7 @@ class FrameScorer:
         for (frame, size, clip), scores, boxes in zip(batch, *outputs, strict=True):
             candidates = _detections(scores, boxes, self._backend.manifest), _random_boxes(self._rng)
             pictures = (Picture.compared(size, self._video.gas[frame], some, clip) for some in candidates)
-            self.judged.append(JudgedFrame(frame, *pictures))
+            self._judged.append(JudgedFrame(frame, *pictures))
 
 
 def _detections(scores: Floats, boxes: Floats, manifest: Manifest) -> list[Detection]:

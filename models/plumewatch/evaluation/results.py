@@ -11,7 +11,6 @@ from plumewatch.evaluation.frames import FrameScorer, JudgedFrame
 from plumewatch.evaluation.videos import Video, refuse_shared_videos
 from plumewatch.runtime.backend import Backend
 from plumewatch.runtime.choices import Sensitivity
-from plumewatch.runtime.reading_ahead import read_ahead
 
 PAPER_FIGURES = ("AP", "AP50", "AP75", "clear", "vague", "small", "medium", "large")
 
@@ -24,11 +23,6 @@ class Result:
     watched: Watched
     outcomes: dict[Sensitivity, Outcome]
 
-    @property
-    def is_cut_off(self) -> bool:
-        """A labelled video that ends before its labels is refused. Files state their length only to a second or so."""
-        return not self.video.gas and self.video.recording.length - self.watched.frames > self.video.recording.fps
-
 
 def results(
     splits: Mapping[str, Sequence[Video]], backend: Backend, watch: Watch, every: int, progress: Callable[[float], None]
@@ -39,10 +33,9 @@ def results(
         # Nothing is known of the frames before the first label or after the last.
         first, last = (min(video.gas), max(video.gas)) if video.gas else (0, None)
         scorer = FrameScorer(video, backend, every)
-        with read_ahead(video.recording.pictures()) as pictures:
-            watched = watch(scorer.passing(pictures), video.recording.fps, backend).between(first, last)
+        watched = watch(video.recording, backend, see=scorer.see).between(first, last)
         outcomes = {level: outcome(watched, level, video.gas) for level in watched.alarms}
-        found.append(Result(split, video, scorer.judged, watched, outcomes))
+        found.append(Result(split, video, scorer.judged(), watched, outcomes))
         progress(len(found) / len(videos))
     return found
 

@@ -3,12 +3,10 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate, pairwise
 from pathlib import Path
-from statistics import median_low
 from typing import Self
 
 import cv2
@@ -22,8 +20,6 @@ VIDEO_SUFFIXES = {".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpg", ".ts", ".webm"
 PICTURE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff"}
 # The rate of GOD-Video and of most gas cameras, for frames that do not state theirs.
 USUAL_FPS = 25.0
-# A time of day, perhaps after a date, jumps at each minute. A small count with leading zeros only looks like one.
-_CLOCK, _SMALLEST_CLOCK = re.compile(r"([0-9]{8})?([01][0-9]|2[0-3])[0-5][0-9][0-5][0-9][0-9]*"), 10_000
 MOST_PIXELS = 36_000_000
 _GREY_16_BIT = int.from_bytes(b"Y1\0\x10", "little")
 
@@ -39,17 +35,6 @@ def files_in_order(paths: Iterable[Path], suffixes: set[str]) -> list[Path]:
         return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"([0-9]+)", str(path)))]
 
     return sorted((path for path in paths if path.suffix.lower() in suffixes and path.name[0] != "."), key=order)
-
-
-def places_in_video(files: Sequence[Path]) -> list[int]:
-    """Where names end in a count of frames, its gaps are frames that are missing. It may count in steps."""
-    numbers = [found[1] for file in files if (found := re.search(r"([0-9]+)[^0-9]*$", file.stem))]
-    steps = [int(later) - int(earlier) for earlier, later in pairwise(numbers)]
-    counts = len(numbers) == len(files) and min(steps, default=0) > 0
-    if not counts or (int(numbers[0]) >= _SMALLEST_CLOCK and all(map(_CLOCK.fullmatch, numbers))):
-        return list(range(len(files)))
-    usual = median_low(steps)
-    return list(accumulate((max(1, round(step / usual)) for step in steps), initial=0))
 
 
 class UnreadablePictureError(UserError):
@@ -71,21 +56,25 @@ def read_picture(path: Path) -> Image:
 
 @dataclass(frozen=True)
 class Recording:
-    """`source` is a video file, or one file for each frame. A video's `length` is what its header says."""
+    """`source` is a video file, or one file for each frame. A video's `length` is what its header says.
+
+    `given_fps` is the rate if it is not the video's own.
+    """
 
     source: Path | tuple[Path, ...]
     fps: float
     length: int
+    given_fps: float | None
 
     @classmethod
     def of_video(cls, path: Path, fps: float | None = None) -> Self:
         capture = _opened(path)
         stated_fps, length = capture.get(cv2.CAP_PROP_FPS), int(capture.get(cv2.CAP_PROP_FRAME_COUNT))
-        return cls(path, fps or (stated_fps if stated_fps > 0 else USUAL_FPS), length)
+        return cls(path, fps or (stated_fps if stated_fps > 0 else USUAL_FPS), length, fps)
 
     @classmethod
     def of_frames(cls, files: list[Path], fps: float | None = None) -> Self:
-        return cls(tuple(files), fps or USUAL_FPS, len(files))
+        return cls(tuple(files), fps or USUAL_FPS, len(files), fps)
 
     @property
     def is_frames(self) -> bool:

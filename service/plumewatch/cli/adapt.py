@@ -27,7 +27,7 @@ def adapt(
     from plumewatch.models.folder import refuse_used_folder, save_model
     from plumewatch.models.training import adaptation, recipes, run
     from plumewatch.models.training.machine import machine
-    from plumewatch.service.replay import watch
+    from plumewatch.service.replay import watch_recording as watch
     from plumewatch.simulator.footage import footage_files
 
     refuse_used_folder(out)

@@ -43,7 +43,7 @@ def evaluate(
     from plumewatch.evaluation.datasets import read_dataset
     from plumewatch.evaluation.gallery import worst_mistakes
     from plumewatch.evaluation.tags import add_tags
-    from plumewatch.service.replay import watch
+    from plumewatch.service.replay import watch_recording
 
     if taken := [out / name for name in report.REPORT_FILES if (out / name).exists()]:
         raise UserError(f"{taken[0]}: exists already. Remove it, or give another --out.")
@@ -67,10 +67,14 @@ def evaluate(
     backend = load_backend(model, backend_name, precision)
     out.mkdir(parents=True, exist_ok=True)
     with progress("Evaluating") as show:
-        found = results.results(splits, backend, watch, every, show)
-    for cut in (result for result in found if result.is_cut_off):
-        ending = f"ends after {cut.watched.seconds:.0f} s, before its stated length. Only that much counts."
-        print(f"plumewatch: {cut.split}: video {cut.video.name} {ending}", file=sys.stderr)
+        found = results.results(splits, backend, watch_recording, every, show)
+    for result in found:
+        video, watched = f"plumewatch: {result.split}: video {result.video.name}", result.watched
+        if watched.is_cut_off and not result.video.gas:
+            ending = f"ends after {watched.seconds:.0f} s, before its stated length. Only that much counts."
+            print(video, ending, file=sys.stderr)
+        if watched.damaged_frames:
+            print(video, f"has damaged frames, which are not judged: {watched.damaged_frames}", file=sys.stderr)
     figures = {"model": model.absolute().name if model else "the bundled model"} | results.figures(found, sensitivity)
     report.write_report(out, figures, worst_mistakes(found, sensitivity, backend.manifest.threshold_at(sensitivity)))
     for name, group in report.groups(figures | {"tags": {}}):

@@ -1,31 +1,52 @@
 """Judges a recording once, as a camera would be, and gives the alarms that each sensitivity would have raised."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import islice
 from typing import get_args
 
 from plumewatch.alarms.tracking import LONGEST_GAP_S, LeakTracker, TrackingRules
-from plumewatch.evaluation.alarm_figures import Raised, Watched
+from plumewatch.evaluation.alarm_figures import Raised, See, Watched
 from plumewatch.runtime.backend import Backend
 from plumewatch.runtime.choices import Sensitivity
-from plumewatch.runtime.images import Image
+from plumewatch.runtime.recordings import Recording
 from plumewatch.service.ingest.clips import ClipMaker, judged
 from plumewatch.service.ingest.frames import Frame
+from plumewatch.service.ingest.recordings import Reel
 
 
-def watch(pictures: Iterable[Image], fps: float, backend: Backend) -> Watched:
+def watch_recording(recording: Recording, backend: Backend, first: int = 0, see: See | None = None) -> Watched:
+    """A picture file that cannot be read is refused, since it would change a measurement."""
+
+    def seen(frames: Iterable[Frame]) -> Iterator[Frame]:
+        for frame in frames:
+            if see:
+                see(frame.index, frame.grey)
+            yield frame
+
+    with Reel(recording.source, recording.given_fps) as reel:
+        watched = watch(seen(islice(reel, first, None)), reel.fps, backend)
+    if reel.unreadable:
+        raise reel.unreadable[0]
+    # Timestamps can belie the rate that a file states.
+    return replace(watched, fps=reel.frames / reel.end_s, is_cut_off=reel.is_cut_off)
+
+
+def watch(frames: Iterable[Frame], fps: float, backend: Backend) -> Watched:
     maker, threshold_at = ClipMaker(backend.manifest), backend.manifest.threshold_at
     trackers = {level: LeakTracker(TrackingRules(threshold_at(level))) for level in get_args(Sensitivity)}
     watched, previous_s = Watched(fps, alarms={level: [] for level in trackers}), -math.inf
-    for index, picture in enumerate(pictures):
+    for frame in frames:
         watched.frames += 1
-        if not (clip := maker.offer(Frame(index, index / fps, picture.view))):
+        watched.damaged_frames += frame.grey is None
+        if not (clip := maker.offer(frame)):
             continue
         (detections,), elapsed_s, previous_s = judged(backend, [clip]), clip.time_s - previous_s, clip.time_s
         # The first clip after a break stands for its own length, and the time before it was not judged.
-        watched.judged_s[index] = elapsed_s if elapsed_s <= LONGEST_GAP_S else min(elapsed_s, clip.span_s)
-        watched.best[index] = detections[:1]
+        watched.judged_s[clip.index] = elapsed_s if elapsed_s <= LONGEST_GAP_S else min(elapsed_s, clip.span_s)
+        watched.best[clip.index] = detections[:1]
         for level, tracker in trackers.items():
             raised = tracker.update(clip.time_s, clip.span_s, detections, clip.look)[0]
-            watched.alarms[level] += [Raised(index, track.box, track.score) for track in raised]
+            watched.alarms[level] += [Raised(clip.index, track.box, track.score) for track in raised]
     return watched

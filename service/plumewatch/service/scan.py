@@ -1,35 +1,28 @@
 """Finds leaks in a recording, with the clips, detector and tracker that live cameras get."""
 
+import logging
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
-
-import av
-from av.container import InputContainer
 
 from plumewatch.alarms.reasons import Reason
 from plumewatch.alarms.tracking import Track
 from plumewatch.runtime.backend import Backend
 from plumewatch.runtime.choices import Sensitivity
 from plumewatch.runtime.detections import Box, Detection, in_pixels
-from plumewatch.runtime.errors import UserError
+from plumewatch.runtime.frame_folders import frame_files
 from plumewatch.runtime.images import Image
-from plumewatch.runtime.reading_ahead import read_ahead
-from plumewatch.runtime.recordings import USUAL_FPS
 from plumewatch.service.alarm_config import AlarmConfig
 from plumewatch.service.camera_config import CameraSettings
 from plumewatch.service.drawing import annotated
 from plumewatch.service.ingest.clips import Clip, ClipMaker, judged
-from plumewatch.service.ingest.folders import frame_files, picture_frames
-from plumewatch.service.ingest.frames import Frame, decoded_frames, frame_rate, is_too_large, open_video
+from plumewatch.service.ingest.frames import Frame
+from plumewatch.service.ingest.recordings import Reel
 from plumewatch.service.lookout import Lookout
 from plumewatch.service.video_writer import video_writer
 
-# Containers state their length only roughly.
-_LENGTH_TOLERANCE_S = 1.0
-# FFmpeg would draw a text file as video.
-_TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}
+log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -84,58 +77,20 @@ def scan_video(
     progress: Callable[[float], None] = lambda _share: None,
     sensitivity: Sensitivity = "normal",
 ) -> ScanReport:
-    with ExitStack() as resources:
-        if path.is_dir():
-            report, files = ScanReport(str(path), 0, fps or USUAL_FPS), frame_files(path)
-            frames, length_s = picture_frames(files, report.fps), len(files) / report.fps
-        else:
-            container = resources.enter_context(_opened(path))
-            report, frames = ScanReport(str(path), 0, fps or frame_rate(container)), decoded_frames(container, fps)
-            length_s = _stated_length_s(container) * frame_rate(container) / report.fps
-        frames = resources.enter_context(read_ahead(frames))
-        write = resources.enter_context(video_writer(annotate, report.fps)) if annotate else None
+    with Reel(frame_files(path) if path.is_dir() else path, fps) as reel, ExitStack() as resources:
+        report = ScanReport(str(path), 0, reel.fps)
+        write = resources.enter_context(video_writer(annotate, reel.fps)) if annotate else None
         scanner = _Scanner(report, backend, sensitivity, min_score)
-        try:
-            for frame in frames:
-                scanner.take(frame)
-                if write and (picture := scanner.annotated(frame)) is not None:
-                    write(picture)
-                if length_s:
-                    progress(frame.time_s / length_s)
-        except av.FFmpegError as error:
-            raise UserError(
-                f"{path}: unreadable after about {report.frames} frames ({error.strerror}). Copy it again."
-            ) from None
-        if not report.frames:
-            raise UserError(f"{path}: holds no frames. Copy or export it again.")
-        scanner.finish(length_s)
+        for frame in reel:
+            scanner.take(frame)
+            if write and (picture := scanner.annotated(frame)) is not None:
+                write(picture)
+            if reel.stated_s:
+                progress(frame.time_s / reel.stated_s)
+        scanner.finish(reel)
+    if reel.unreadable:
+        log.warning("%s", reel.unreadable[0])
     return report
-
-
-def _opened(path: Path) -> InputContainer:
-    try:
-        container = open_video(path)
-    except av.FFmpegError as error:
-        cause = error.strerror if isinstance(error, OSError) else "empty, cut off or not a video"
-        raise UserError(f"{path}: {cause}. Give a whole video file, such as an MP4 or AVI.") from None
-    if container.format.name in _TEXT_FORMATS:
-        problem = "is not a video. Give a video file, such as an MP4 or AVI."
-    elif not container.streams.video or container.streams.video[0].codec_context is None:
-        problem = "has no video track that can be decoded. Export it as H.264, H.265 or MJPEG."
-    elif is_too_large(container):
-        problem = Reason.TOO_LARGE.detail
-    else:
-        return container
-    container.close()
-    raise UserError(f"{path}: {problem}")
-
-
-def _stated_length_s(container: InputContainer) -> float:
-    stream = container.streams.video[0]
-    if stream.frames:
-        return stream.frames / frame_rate(container)
-    # With other tracks, the container's length may be theirs.
-    return (container.duration or 0) / av.time_base if len(container.streams) == 1 else 0
 
 
 class _Scanner:
@@ -155,16 +110,16 @@ class _Scanner:
         if clip:
             self._judge(clip)
 
-    def finish(self, length_s: float) -> None:
-        end_s = round(self._time_s + 1 / self._report.fps, 3)
+    def finish(self, reel: Reel) -> None:
+        end_s = round(reel.end_s, 3)
         if self._fault:
             self._fault.to_s = end_s
         if not (self._tracker.could_have_alarmed or self._report.alarms) and (
             self._report.judged_frames or not self._fault
         ):
             self._report.faults.append(Fault(0, end_s, Reason.TOO_SHORT))
-        if length_s > end_s + _LENGTH_TOLERANCE_S:
-            self._report.faults.append(Fault(end_s, round(length_s, 3), Reason.CUT_OFF))
+        if reel.is_cut_off:
+            self._report.faults.append(Fault(end_s, round(reel.stated_s, 3), Reason.CUT_OFF))
 
     def annotated(self, frame: Frame) -> Image | None:
         grey = frame.grey() if frame.grey else self._maker.picture

@@ -97,7 +97,7 @@ def adapt(
 
     def as_watched(one: VsfRcnn) -> tuple[int, float]:
         backend = DeviceBackend("torch", manifest, one, machine.device)
-        watched = [watch(recording.pictures(first), recording.fps, backend) for recording, first in site.unseen]
+        watched = [watch(recording, backend, first) for recording, first in site.unseen]
         over = [any(found.score >= manifest.threshold for found in best) for w in watched for best in w.best.values()]
         if not over:
             raise UserError("None of the held-out video could be judged. `plumewatch scan` of the footage says why.")

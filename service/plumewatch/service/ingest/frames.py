@@ -16,6 +16,7 @@ import numpy as np
 from av.container import InputContainer
 from av.video.reformatter import ColorRange, VideoReformatter
 
+from plumewatch.alarms.reasons import Reason
 from plumewatch.runtime.grey import GreyScale
 from plumewatch.runtime.images import Image
 from plumewatch.runtime.recordings import MOST_PIXELS, USUAL_FPS
@@ -29,6 +30,8 @@ _STREAM_OPTIONS = {
     "analyzeduration": "500000",
 }
 _LONGEST_LIVE_STEP_S = 10.0
+# FFmpeg would draw a text file as video.
+_TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}
 _PLANAR = {f"yuv{kind}{chroma}p" for kind in ("", "j") for chroma in (420, 422, 444)}
 _FULL_RANGE = 255 / 219
 
@@ -80,22 +83,24 @@ def open_video(source: Path | str) -> InputContainer:
     """Open a file or a URL. FFmpeg's exceptions hold the URL with its password, so never show them."""
     if isinstance(source, Path):
         # An absolute path keeps a name with a colon from being read as a protocol.
-        container = av.open(str(source.absolute()), metadata_errors="replace")
-    else:
-        timeout = (_OPEN_TIMEOUT_S, READ_TIMEOUT_S)
-        container = av.open(source, container_options=_STREAM_OPTIONS, timeout=timeout, metadata_errors="replace")
-    return container
+        return av.open(str(source.absolute()), metadata_errors="replace")
+    timeout = (_OPEN_TIMEOUT_S, READ_TIMEOUT_S)
+    return av.open(source, container_options=_STREAM_OPTIONS, timeout=timeout, metadata_errors="replace")
 
 
 def decoded_frames(
-    container: InputContainer, fps: float | None = None, live: bool = False, resting: Callable[[], bool] = bool
+    container: InputContainer,
+    fps: float | None = None,
+    live: bool = False,
+    resting: Callable[[], bool] = bool,
+    upright: bool = False,
 ) -> Iterator[Frame]:
     """The first video track, with times that start at 0 and never fall, whatever its timestamps do.
 
     `fps` overrides the timestamps. Where they fail, a live stream is timed by arrival, and a file by its rate.
     While `resting` is true, and up to the next key frame, frames are read and not decoded.
     """
-    to_grey, interval_s = GreyConverter(), 1 / (fps or frame_rate(container))
+    to_grey, interval_s = GreyConverter(upright), 1 / (fps or frame_rate(container))
     # HTTP MJPEG has no timestamps, and FFmpeg makes some up.
     stamped = not fps and not (live and "jpeg" in container.format.name)
     longest_step_s = _LONGEST_LIVE_STEP_S if live else math.inf
@@ -137,9 +142,11 @@ def decoded_frames(
         yield Frame(index, time_s, to_grey.on_demand(picture) if intact else None, packets, stamped=follows)
 
 
-def is_too_large(container: InputContainer) -> bool:
-    coding = container.streams.video[0].codec_context
-    return coding.width * coding.height > MOST_PIXELS
+def why_unfit(container: InputContainer) -> Reason | None:
+    coding = container.streams.video[0].codec_context if container.streams.video else None
+    if coding is None or container.format.name in _TEXT_FORMATS:
+        return Reason.NO_SUCH_STREAM
+    return Reason.TOO_LARGE if coding.width * coding.height > MOST_PIXELS else None
 
 
 def frame_rate(container: InputContainer) -> float:
@@ -170,11 +177,15 @@ def decoded(
 
 
 class GreyConverter:
-    def __init__(self) -> None:
-        self.scale = GreyScale()
+    """`upright` turns pictures as their file says, which players and labelling tools also do."""
+
+    def __init__(self, upright: bool = False) -> None:
+        self.scale, self._upright = GreyScale(), upright
         self._reformatters: dict[str, VideoReformatter] = defaultdict(VideoReformatter)
 
     def on_demand(self, picture: av.VideoFrame) -> Callable[[], Image]:
+        if self._upright and picture.rotation:
+            return lambda: np.rot90(self._grey(picture), round(picture.rotation / 90)).copy()
         return partial(self._grey, picture)
 
     def _grey(self, picture: av.VideoFrame) -> Image:

@@ -14,7 +14,7 @@ import av
 from plumewatch.alarms.reasons import Reason
 from plumewatch.runtime.manifest import Manifest
 from plumewatch.service.ingest.clips import Clip, ClipMaker, Still
-from plumewatch.service.ingest.frames import READ_TIMEOUT_S, Frame, decoded_frames, is_too_large, open_video
+from plumewatch.service.ingest.frames import READ_TIMEOUT_S, Frame, decoded_frames, open_video, why_unfit
 from plumewatch.service.ingest.framing import Framing
 from plumewatch.service.ingest.tape import Tape
 
@@ -57,10 +57,8 @@ def live_frames(
     heard_s, reason, frames = time.monotonic(), Reason.DOWN, 0
     try:
         with open_video(source) as container:
-            if not container.streams.video:
-                raise StreamError(Reason.NO_SUCH_STREAM)
-            if is_too_large(container):
-                raise StreamError(Reason.TOO_LARGE)
+            if unfit := why_unfit(container):
+                raise StreamError(unfit)
             is_file, origin_s, previous_s = isinstance(source, Path), math.inf, 0.0
             for frame in decoded_frames(container, live=not is_file, resting=resting):
                 if is_file and origin_s == math.inf:
