@@ -57,27 +57,6 @@ def test_gas_free_video_is_quiet_and_min_score_changes_only_the_listing(backend,
     assert len(everything.detections) > len(usual.detections)
 
 
-CONSTANT_RATE = {"b": "250k", "maxrate": "250k", "bufsize": "250k", "g": "25", "tune": "zerolatency"}
-
-
-def test_a_still_scene_whose_noise_is_compressed_away_is_not_frozen(tmp_path, backend):
-    frames = simulated(Scenario(11, distractors=False), 14)
-    options = {"crf": "28", "g": "25", "preset": "veryfast"}
-    report = scan_video(encode(tmp_path / "a.mp4", frames, "libx264", "yuv420p", options=options), backend)
-    assert (report.faults, report.alarms) == ([], [])
-
-
-@pytest.mark.parametrize("options", [{"crf": "17"}, {"crf": "23", "g": "25"}, {"b": "1M", "g": "10"}, CONSTANT_RATE])
-def test_a_freeze_is_a_fault_although_the_encoder_keeps_recoding_it(tmp_path, backend, options):
-    frames = simulated(Scenario(11, faults=(CameraFault(FaultKind.FREEZE, 10, 24),)), 28)
-    options = options | {"preset": "veryfast"}
-    report = scan_video(encode(tmp_path / "a.mp4", frames, "libx264", "yuv420p", options=options), backend)
-    (fault,) = report.faults
-    assert (fault.reason, report.alarms) == ("frozen", [])
-    assert 10 < fault.from_s < 18
-    assert 24 < fault.to_s < 27
-
-
 def test_damaged_packets_are_a_fault_up_to_the_next_key_frame_and_no_alarm(tmp_path, backend):
     clean = encode(
         tmp_path / "a.ts", simulated(Scenario(11), 14), "libx264", "yuv420p", options={"g": "25", "crf": "17"}

@@ -4,7 +4,10 @@ from fractions import Fraction
 
 import av
 
+from plumewatch.runtime.manifest import BUNDLED_MODEL, Manifest
+from plumewatch.service.ingest.clips import ClipMaker
 from plumewatch.service.ingest.frames import Frame
+from plumewatch.service.ingest.recordings import Reel
 from plumewatch.service.replay import watch
 from plumewatch.service.video_writer import video_writer
 from plumewatch.simulator.video import SimulatedCamera
@@ -17,6 +20,13 @@ def simulated(scenario, seconds, fps=25):
 
 def watch_pictures(pictures, fps, backend):
     return watch((Frame(index, index / fps, picture.view) for index, picture in enumerate(pictures)), fps, backend)
+
+
+def troubles_of(video):
+    """For each frame, why a camera that sent this video would not be judged."""
+    maker = ClipMaker(Manifest.read(BUNDLED_MODEL))
+    with Reel(video, None) as reel:
+        return [(maker.offer(frame), maker.trouble)[1] for frame in reel]
 
 
 def write_video(path, pictures, fps=25):
@@ -40,6 +50,12 @@ def encode(path, pictures, codec, pix_fmt, fps=25, options=None, rotation=0):
             container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, layout)))
         container.mux(stream.encode())
     return path
+
+
+def constant_rate(kilobits):
+    """A camera's usual settings for `encode`, with a key frame every 25."""
+    rate = f"{kilobits}k"
+    return {"b": rate, "maxrate": rate, "bufsize": rate, "g": "25", "tune": "zerolatency", "preset": "veryfast"}
 
 
 def through_h264(pictures, fps, crf):

@@ -11,13 +11,14 @@ from plumewatch.alarms.reasons import Reason
 from plumewatch.alarms.tracking import Look
 from plumewatch.runtime.backend import Backend, detect
 from plumewatch.runtime.bars import Bars, SettledBars
-from plumewatch.runtime.detections import Detection, best_of_each_place, overlap, placed
+from plumewatch.runtime.detections import Box, Detection, best_of_each_place, overlap, placed
 from plumewatch.runtime.images import CLIP_FRAMES, Image, averaged, resized
 from plumewatch.runtime.manifest import Manifest
 from plumewatch.service.ingest.blank import is_blank
 from plumewatch.service.ingest.frames import Frame
 from plumewatch.service.ingest.framing import SLOW_CLIP_FRAMES, Framing, Strips, Zoom
-from plumewatch.service.ingest.freeze import FreezeDetector
+from plumewatch.service.ingest.freeze import EXAMINED_SIZE, FreezeDetector
+from plumewatch.service.ingest.recoding import RecodingDetector
 from plumewatch.service.ingest.workbench import WORKBENCH
 
 # A little under half a second, so that every camera is judged at least twice a second.
@@ -30,8 +31,7 @@ _ROUNDING_S = 1e-3
 _WIDEST_DOUBLED_SPACING_S = 0.3
 # Averaging frames that are closer than this costs time, and gains little.
 _CLOSEST_AVERAGED_S = 0.03
-# Freezes and blank pictures are judged at one scale, whatever the model's.
-_EXAMINED_SIZE, _EXAMINED_SPACING_S = (160, 120), 0.24
+_EXAMINED_SPACING_S = 0.24
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ class ClipMaker:
         self.trouble: Reason | None = Reason.STARTING
         self.picture: Image | None = None
         self.still: Still | None = None
-        self._manifest, self._freeze = manifest, FreezeDetector()
+        self._manifest, self._freeze, self._recoding = manifest, FreezeDetector(), RecodingDetector()
         self._times: deque[float] = deque(maxlen=SLOW_CLIP_FRAMES)
         self._strips = Strips(manifest)
         self._intervals: deque[float] = deque(maxlen=9)
@@ -106,6 +106,9 @@ class ClipMaker:
         if self.picture is not None:
             self._intervals.append(frame.time_s - self._frame_s)
         self._frame_s = frame.time_s
+        if frame.coded_afresh and self._recoding.is_due(frame.time_s):
+            with WORKBENCH:
+                self._examine_key_frame(frame.grey(), frame.time_s)
         interval_s = self.frame_interval_s
         wait_s = self._sampled_s + self._manifest.frame_spacing_s - interval_s / 2 - _ROUNDING_S - frame.time_s
         if wait_s > 0:
@@ -158,11 +161,19 @@ class ClipMaker:
         return Still(picture, exposure, bars, frames, motions, self._view, self._freeze.noise), whole
 
     def _examine(self, picture: Image, bars: Bars, time_s: float) -> None:
-        examined = resized(bars.removed(picture), *_EXAMINED_SIZE)
+        examined = resized(bars.removed(picture), *EXAMINED_SIZE)
         self._view = self.framing.tour.view_of(examined) if self.framing.tour else None
-        size = picture.shape[1], picture.shape[0]
-        self._freeze.look(examined, time_s, [bars.in_view(m, size) for m in self.framing.masks.get(self._view, ())])
+        self._freeze.look(examined, time_s, self._masks(picture, bars))
         self._blank = is_blank(examined, self._freeze.noise)
+
+    def _examine_key_frame(self, picture: Image, time_s: float) -> None:
+        same_size = self.still and self.still.picture.shape == picture.shape
+        bars = self.still.bars if self.still and same_size else Bars()
+        self._recoding.look(resized(bars.removed(picture), *EXAMINED_SIZE), time_s, self._masks(picture, bars))
+
+    def _masks(self, picture: Image, bars: Bars) -> list[Box]:
+        size = picture.shape[1], picture.shape[0]
+        return [bars.in_view(mask, size) for mask in self.framing.masks.get(self._view, ())]
 
     def _admits(self, time_s: float, interval_s: float, changed: bool) -> bool:
         longest_gap_s = _LONGEST_GAP_SPACINGS * max(self._manifest.frame_spacing_s, interval_s)
@@ -171,7 +182,7 @@ class ClipMaker:
             self._restart(Reason.BLANK)
         elif interval_s > _LONGEST_FRAME_INTERVAL_S:
             self._restart(Reason.TOO_FEW_FRAMES)
-        elif self._freeze.frozen:
+        elif self._freeze.frozen or self._recoding.frozen:
             if broken:
                 self._restart(Reason.FROZEN)
         elif self.framing.tour and self._view is None:

@@ -68,6 +68,7 @@ class Frame:
     """`grey` converts on demand, since most frames are in no clip. It is None for a damaged or `skipped` frame.
 
     `packets` are those that came since the frame before. `stamped` says that its time is from its timestamp.
+    `coded_afresh` marks a key frame that follows other kinds.
     """
 
     index: int
@@ -77,6 +78,7 @@ class Frame:
     scale: GreyScale | None = None
     skipped: bool = False
     stamped: bool = False
+    coded_afresh: bool = False
 
 
 def open_video(source: Path | str) -> InputContainer:
@@ -104,7 +106,7 @@ def decoded_frames(
     # HTTP MJPEG has no timestamps, and FFmpeg makes some up.
     stamped = not fps and not (live and "jpeg" in container.format.name)
     longest_step_s = _LONGEST_LIVE_STEP_S if live else math.inf
-    time_s, last_stamp, last_fallback_s = 0.0, math.nan, math.nan
+    time_s, last_stamp, last_fallback_s, was_key = 0.0, math.nan, math.nan, False
     stream, since = container.streams.video[0], list[Coded]()
     decoder = stream.codec_context
     coding = Coding(decoder.name, decoder.extradata, decoder.width, decoder.height, decoder.pix_fmt)
@@ -139,7 +141,9 @@ def decoded_frames(
         elif not math.isnan(last_fallback_s):
             time_s += fallback_s - last_fallback_s
         last_stamp, last_fallback_s = stamp, fallback_s
-        yield Frame(index, time_s, to_grey.on_demand(picture) if intact else None, packets, stamped=follows)
+        grey = to_grey.on_demand(picture) if intact else None
+        yield Frame(index, time_s, grey, packets, stamped=follows, coded_afresh=picture.key_frame and not was_key)
+        was_key = picture.key_frame
 
 
 def why_unfit(container: InputContainer) -> Reason | None:

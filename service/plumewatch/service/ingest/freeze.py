@@ -12,9 +12,10 @@ import numpy as np
 from plumewatch.runtime.detections import Box
 from plumewatch.runtime.images import Image, part_of, resized
 
-_TILES = (16, 12)
+# Freezes and blank pictures are judged at one scale, whatever the model's.
+EXAMINED_SIZE, TILES = (160, 120), (16, 12)
 # A clock is no sign of life. Most are along the top or bottom, and any fits in two rows of tiles.
-_BETWEEN_CLOCKS, _CLOCK_ROWS = np.s_[2:-1], 2
+BETWEEN_CLOCKS, _CLOCK_ROWS = np.s_[2:-1], 2
 _LEAST_WATCHED = 0.2
 
 # An encoder keeps recoding a frozen picture, but its versions stay this close to a few earlier ones.
@@ -34,15 +35,15 @@ class _Change(NamedTuple):
 
 
 def _tile_changes(image: Image, other: Image) -> Image:
-    return resized(cv2.absdiff(image, other), *_TILES)[_BETWEEN_CLOCKS]
+    return resized(cv2.absdiff(image, other), *TILES)[BETWEEN_CLOCKS]
 
 
-def _watched_tiles(masks: Sequence[Box]) -> Image:
+def watched_tiles(masks: Sequence[Box]) -> Image:
     """What moves under a mask is no sign of life, unless the masks leave too little to go by."""
-    hidden = np.zeros((10 * _TILES[1], 10 * _TILES[0]), np.float32)
+    hidden = np.zeros((10 * TILES[1], 10 * TILES[0]), np.float32)
     for mask in masks:
         part_of(hidden, mask)[:] = 1
-    watched: Image = resized(hidden, *_TILES)[_BETWEEN_CLOCKS] == 0
+    watched: Image = resized(hidden, *TILES)[BETWEEN_CLOCKS] == 0
     return watched if watched.mean() > _LEAST_WATCHED else np.ones_like(watched)
 
 
@@ -66,7 +67,7 @@ class FreezeDetector:
         if previous is None:
             self._new_pictures.append(image)
             return
-        watched = _watched_tiles(masks)
+        watched = watched_tiles(masks)
         changes = _tile_changes(image, previous)[watched]
         self.noise = float(np.median(changes))
         self._recent.append(_Change(time_s, self.noise, float(changes.max())))

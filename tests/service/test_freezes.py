@@ -1,0 +1,59 @@
+"""Frozen and still pictures, as real encoders deliver them."""
+
+import numpy as np
+import pytest
+
+from plumewatch.service.scan import scan_video
+from plumewatch.simulator.video import CameraFault, FaultKind, Scenario
+from support.videos import constant_rate, encode, simulated, troubles_of
+
+
+def test_a_still_scene_whose_noise_is_compressed_away_is_not_frozen(tmp_path, backend):
+    frames = simulated(Scenario(11, distractors=False), 14)
+    options = {"crf": "28", "g": "25", "preset": "veryfast"}
+    report = scan_video(encode(tmp_path / "a.mp4", frames, "libx264", "yuv420p", options=options), backend)
+    assert (report.faults, report.alarms) == ([], [])
+
+
+@pytest.mark.parametrize(
+    "options", [{"crf": "17"}, {"crf": "23", "g": "25"}, {"b": "1M", "g": "10"}, constant_rate(250)]
+)
+def test_a_freeze_is_a_fault_although_the_encoder_keeps_recoding_it(tmp_path, backend, options):
+    frames = simulated(Scenario(11, faults=(CameraFault(FaultKind.FREEZE, 10, 24),)), 28)
+    options = options | {"preset": "veryfast"}
+    report = scan_video(encode(tmp_path / "a.mp4", frames, "libx264", "yuv420p", options=options), backend)
+    (fault,) = report.faults
+    assert (fault.reason, report.alarms) == ("frozen", [])
+    assert 10 < fault.from_s < 18
+    assert 24 < fault.to_s < 27
+
+
+@pytest.mark.parametrize("kilobits", [60, 150])
+def test_a_freeze_is_a_fault_although_its_recoding_is_as_noisy_as_the_camera(tmp_path, kilobits):
+    frames = simulated(Scenario(11, faults=(CameraFault(FaultKind.FREEZE, 4, 44),)), 50)
+    troubles = troubles_of(encode(tmp_path / "a.mp4", frames, "libx264", "yuv420p", options=constant_rate(kilobits)))
+    assert set(troubles[25 * 34 : 25 * 44]) == {"frozen"}
+    assert troubles[25 * 3] is troubles[-1] is None
+
+
+@pytest.mark.parametrize(
+    ("codec", "pix_fmt", "options"),
+    [("libx264", "yuv420p", constant_rate(150)), ("mjpeg", "yuvj420p", {"qmin": "8", "qmax": "8"})],
+)
+def test_faint_noise_that_often_codes_alike_is_no_freeze(tmp_path, codec, pix_fmt, options):
+    frames = simulated(Scenario(14, distractors=False, grain_levels=0.4), 30, fps=12.5)
+    assert "frozen" not in troubles_of(encode(tmp_path / "a.mkv", frames, codec, pix_fmt, 12.5, options))
+
+
+def test_a_looped_recording_is_no_freeze(tmp_path):
+    frames = list(simulated(Scenario(11, distractors=False), 6)) * 5
+    options = {"qp": "23", "g": "25", "preset": "veryfast"}
+    assert "frozen" not in troubles_of(encode(tmp_path / "a.mp4", frames, "libx264", "yuv420p", options=options))
+
+
+def test_gas_is_no_freeze_although_all_else_repeats_exactly(tmp_path):
+    frames = list(simulated(Scenario(3, distractors=False, leak_from_s=-1, optical_depth=0.3, grain_levels=0), 24))
+    gas = np.ptp(frames, axis=0) > 8
+    frames = [np.where(gas, frame, frames[0]) for frame in frames]
+    options = {"qp": "23", "g": "25", "preset": "veryfast"}
+    assert "frozen" not in troubles_of(encode(tmp_path / "a.mp4", frames, "libx264", "yuv420p", options=options))
