@@ -1,5 +1,6 @@
 """Frozen and still pictures, as real encoders deliver them."""
 
+import cv2
 import numpy as np
 import pytest
 
@@ -53,7 +54,8 @@ def test_a_looped_recording_is_no_freeze(tmp_path):
 
 def test_gas_is_no_freeze_although_all_else_repeats_exactly(tmp_path):
     frames = list(simulated(Scenario(3, distractors=False, leak_from_s=-1, optical_depth=0.3, grain_levels=0), 24))
-    gas = np.ptp(frames, axis=0) > 8
+    change = cv2.blur(np.std(frames[::12], axis=0), (9, 9))
+    gas = change > np.percentile(change, 99)
     frames = [np.where(gas, frame, frames[0]) for frame in frames]
     options = {"qp": "23", "g": "25", "preset": "veryfast"}
     assert "frozen" not in troubles_of(encode(tmp_path / "a.mp4", frames, "libx264", "yuv420p", options=options))

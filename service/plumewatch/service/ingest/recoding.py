@@ -29,7 +29,8 @@ _SHORT_S, _LONG_S, _PROOF_LASTS_S = 4.5, 11.5, 30.0
 _BEYOND_CHANCE, _WHOLE, _TRACE = 0.4, 0.9, 0.03
 
 # Recoding changes the whole picture a little, and gas or a bird changes one place.
-_STIR_TIMES_USUAL, _LEAST_USUAL_LEVELS, _STIRRING_SHARE = 11, 0.05, 1 / 3
+_STIR_TIMES_USUAL, _LEAST_USUAL_LEVELS = 11, 0.05
+_STIRRED_SHARE_TO_STAY_LIVE, _STIRRED_SHARE_TO_THAW = 1 / 3, 2 / 3
 
 
 def _cells(image: Image) -> Image:
@@ -60,7 +61,7 @@ class RecodingDetector:
         self._earlier: deque[tuple[float, Image, bool]] = deque(maxlen=_KEPT_KEY_FRAMES)
         self._previous: _Cells | None = None
         self._short_repeat_s = self._proven_s = -math.inf
-        self._had_trace = self.frozen = False
+        self._has_trace = self.frozen = False
 
     def is_due(self, time_s: float) -> bool:
         return not self._earlier or time_s - self._earlier[-1][0] >= _LEAST_SPACING_S
@@ -83,8 +84,8 @@ class RecodingDetector:
             chance = np.sort(alike[is_short])[(is_short.sum() - 1) // 2]
             if alike[is_long].max(initial=0) >= min(_WHOLE, chance + _BEYOND_CHANCE):
                 self._proven_s = time_s
-        has_trace = alike[~is_short].max(initial=0) >= _TRACE
-        stirring = stirred[~is_long].sum() > _STIRRING_SHARE * (~is_long).sum()
-        if stirring or not (has_trace or self._had_trace):
+        enough = _STIRRED_SHARE_TO_THAW if self.frozen else _STIRRED_SHARE_TO_STAY_LIVE
+        if stirred[~is_long].sum() > enough * (~is_long).sum():
             self._proven_s = -math.inf
-        self._had_trace, self.frozen = has_trace, time_s - self._proven_s < _PROOF_LASTS_S
+        had_trace, self._has_trace = self._has_trace, alike[~is_short].max(initial=0) >= _TRACE
+        self.frozen = bool(time_s - self._proven_s < _PROOF_LASTS_S and (self._has_trace or had_trace))
