@@ -15,13 +15,15 @@ from plumewatch.runtime.recordings import VIDEO_SUFFIXES, Recording, files_in_or
 from support.videos import constant_rate, encode, troubles_of
 
 FPS, LIVE_S, FROZEN_S = 25, 5, 70
+QUIET_X265 = {"x265-params": "log-level=0:pools=none"}
 CODINGS = {
     "H.264, constant quality": ("libx264", {"crf": "28", "g": "25", "preset": "veryfast"}),
     "H.264, 500 kbit/s": ("libx264", constant_rate(500)),
     "H.264, 150 kbit/s": ("libx264", constant_rate(150)),
     "H.264, 150 kbit/s, key frames 2 s apart": ("libx264", constant_rate(150) | {"g": "50"}),
     "H.264, 60 kbit/s": ("libx264", constant_rate(60)),
-    "H.265, 150 kbit/s": ("libx265", constant_rate(150) | {"x265-params": "log-level=0:pools=none"}),
+    "H.265, 500 kbit/s": ("libx265", constant_rate(500) | QUIET_X265),
+    "H.265, 150 kbit/s": ("libx265", constant_rate(150) | QUIET_X265),
 }
 
 
