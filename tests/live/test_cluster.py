@@ -86,7 +86,8 @@ def test_a_leak_that_comes_and_goes_while_nothing_listens_arrives_with_its_evide
                 wait_for(lambda: service.camera("north")["leak"] is None, 3)
                 server.kill()
             with publisher(leak_video, f"{rtsp}/a"):
-                wait_for(lambda: len(list(outbox.glob("evidence/0*"))) == 1)
+                # A slow start is a fault, which has evidence too.
+                wait_for(lambda: any('"kind":"leak"' in piece.read_text() for piece in outbox.glob("evidence/0*")))
                 assert (service.camera("north")["reason"], service.get("status")["leak"]) == ("no_worker", None)
                 assert "redis" in [alarm["reason"] for alarm in service.alarms(kind="fault")]
                 assert service.http.get("/readyz").status_code == 503

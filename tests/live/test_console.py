@@ -180,6 +180,7 @@ def test_the_console_never_reads_clear_without_the_service_and_catches_up(browse
         expect(lost).to_contain_text("You are signed out")
 
 
+@pytest.mark.long
 def test_every_page_is_accessible_in_both_themes_and_fits_a_tablet(browser, tmp_path, leak_video):
     service = Service(tmp_path, [{"name": "north", "url": leak_video}, *map(down, "ab")], alarms={"fault_delay_s": 2})
     service.new_account("ada", "admin")

@@ -156,6 +156,7 @@ def test_a_reader_that_is_slower_than_its_camera_builds_up_no_delay(tmp_path, ba
     assert 1 < max(ages_s) < 4
 
 
+@pytest.mark.long
 def test_thousands_of_reconnects_leave_threads_descriptors_and_memory_flat(tmp_path, backend, air, monkeypatch):
     monkeypatch.setattr(reader, "_FIRST_RETRY_S", 0)
     process, video = psutil.Process(), h264(tmp_path / "a.mkv", (one[::4, ::4].copy() for one in air), 25, g="2")

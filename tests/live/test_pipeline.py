@@ -127,7 +127,9 @@ def test_any_thread_that_dies_is_a_fault_and_starts_again(tmp_path, backend, qui
 
 
 @pytest.mark.parametrize(
-    ("clip_s", "reason"), [(0.25, "slow"), (0.45, "overloaded")], ids=["three times", "five times"]
+    ("clip_s", "reason"),
+    [(0.25, "slow"), pytest.param(0.45, "overloaded", marks=pytest.mark.long)],
+    ids=["three times", "five times"],
 )
 def test_past_its_capacity_it_shares_evenly_says_so_and_finds_the_leak(
     tmp_path, backend, quiet_video, leak_video, monkeypatch, clip_s, reason

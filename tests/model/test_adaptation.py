@@ -28,6 +28,7 @@ def test_a_model_that_is_no_worse_is_written_with_its_figures(tmp_path, monkeypa
     assert "model.onnx" in Manifest.read(tmp_path / "site").sha256
 
 
+@pytest.mark.long
 def test_a_model_that_got_worse_is_refused(tmp_path, monkeypatch, quiet_video):
     result = adapted(monkeypatch, quiet_video, tmp_path / "site", 5, 3)
     assert "got worse, so it was not written" in str(result.exception)

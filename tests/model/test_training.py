@@ -75,6 +75,7 @@ def test_training_never_overwrites_a_model(tmp_path):
         trained(shutil.copytree(BUNDLED_MODEL, tmp_path / "model"))
 
 
+@pytest.mark.long
 def test_two_processes_train_on_footage_and_labels_and_write_a_folder_that_scans(tmp_path, quiet_video, labelled):
     torchrun = [Path(sys.executable).with_name("torchrun"), "--nproc-per-node=2", f"--master-port={free_port()}"]
     options = ["--footage", quiet_video, "--data", labelled, "--hold-out", "leak9", "--from", BUNDLED_MODEL]

@@ -1,7 +1,6 @@
 """The `plumewatch` command."""
 
-import atexit
-import gc
+import errno
 import os
 import sys
 from importlib.metadata import version
@@ -24,6 +23,7 @@ from plumewatch.cli import (
     train,
     worker,
 )
+from plumewatch.cli.leaving import leaving_at_once
 from plumewatch.runtime.errors import UserError
 
 # Plain tracebacks never show local variables, which can hold a camera's password.
@@ -65,11 +65,14 @@ def main() -> None:
         os.environ.setdefault(variable, "1")
     # A camera's name must not stop the command on a console that cannot show it.
     cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
-    # Python would search every library's objects for garbage as it exits, which is a tenth of a short scan.
-    atexit.register(gc.freeze)
-    try:
-        app()
-    except UserError as error:
-        sys.exit(f"plumewatch: {error}")
-    except (FileExistsError, NotADirectoryError, PermissionError) as error:
-        sys.exit(f"plumewatch: {error.filename}: {error.strerror}. Check the path and its permissions.")
+    with leaving_at_once():
+        try:
+            app()
+        except UserError as error:
+            sys.exit(f"plumewatch: {error}")
+        except (FileExistsError, NotADirectoryError, PermissionError) as error:
+            sys.exit(f"plumewatch: {error.filename}: {error.strerror}. Check the path and its permissions.")
+        except OSError as error:
+            if error.errno != errno.ENOSPC:
+                raise
+            sys.exit("plumewatch: the disk is full. Make room, and try again.")

@@ -18,7 +18,8 @@ from plumewatch.service.ingest.freeze import BETWEEN_CLOCKS, EXAMINED_SIZE, TILE
 
 _KEPT_KEY_FRAMES, _LEAST_SPACING_S = 64, 0.45
 _CELLS_A_SIDE = 2
-_WEIGHTS = np.random.default_rng(0).random(EXAMINED_SIZE[::-1], np.float32)
+# Irregular, so that unlike cells have unlike sums.
+_WEIGHTS = np.sin(np.arange(math.prod(EXAMINED_SIZE)) ** 2).astype(np.float32).reshape(EXAMINED_SIZE[::-1])
 # A flat cell is coded alike with or without noise.
 _LEAST_DETAIL_LEVELS, _FEWEST_DETAILED_CELLS = 0.5, 16
 
