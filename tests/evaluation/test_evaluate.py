@@ -4,6 +4,9 @@ import shutil
 import av
 from playwright.sync_api import sync_playwright
 
+from plumewatch.evaluation.gallery import Mistake
+from plumewatch.evaluation.videos import Video
+from plumewatch.runtime.recordings import Recording
 from support.processes import plumewatch
 
 
@@ -64,3 +67,8 @@ def test_damaged_frames_of_a_labelled_video_are_named_and_not_scored(tmp_path):
     damaged = int(evaluated.stderr.partition("video a has damaged frames, which are not judged: ")[2])
     scored = json.loads((tmp_path / "evaluation/report.json").read_text())["overall"]["frames_scored"]
     assert 30 < scored <= 80 - 15 - damaged
+
+
+def test_an_error_whose_pictures_cannot_be_found_again_has_none(quiet_video):
+    video = Video("a", Recording.of_video(quiet_video))
+    assert [len(Mistake("false alarm", "a", video, frame, 1).pictures()) for frame in (100, 9000)] == [2, 0]

@@ -26,7 +26,7 @@ def test_a_freeze_is_a_fault_although_the_encoder_keeps_recoding_it(tmp_path, ba
     (fault,) = report.faults
     assert (fault.reason, report.alarms) == ("frozen", [])
     assert 10 < fault.from_s < 18
-    assert 24 < fault.to_s < 27
+    assert 24 < fault.to_s < 30
 
 
 @pytest.mark.parametrize("kilobits", [60, 150])
@@ -35,6 +35,14 @@ def test_a_freeze_is_a_fault_although_its_recoding_is_as_noisy_as_the_camera(tmp
     troubles = troubles_of(encode(tmp_path / "a.mp4", frames, "libx264", "yuv420p", options=constant_rate(kilobits)))
     assert set(troubles[25 * 34 : 25 * 44]) == {"frozen"}
     assert troubles[25 * 3] is troubles[-1] is None
+
+
+def test_a_freeze_lasts_when_its_recoding_gets_noisier(tmp_path):
+    frames = list(simulated(Scenario(7, distractors=False), 10.04))
+    options = constant_rate(150) | {"x264-params": "min-keyint=25:scenecut=0:nal-hrd=cbr:force-cfr=1"}
+    video = encode(tmp_path / "a.mp4", frames + frames[-1:] * 750, "libx264", "yuv420p", options=options)
+    troubles = troubles_of(video)
+    assert set(troubles[troubles.index("frozen") :]) == {"frozen"}
 
 
 @pytest.mark.parametrize(

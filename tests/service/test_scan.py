@@ -16,7 +16,7 @@ from plumewatch.service.check import try_camera
 from plumewatch.service.replay import watch_recording
 from plumewatch.service.scan import scan_video
 from plumewatch.simulator.video import CameraFault, FaultKind, Scenario
-from support.processes import PLUMEWATCH, plumewatch
+from support.processes import PLUMEWATCH, plumewatch, running, wait_for
 from support.videos import encode, simulated, write_video
 
 
@@ -104,6 +104,13 @@ def test_missing_and_broken_frames_of_a_folder_are_faults_and_later_times_stay_t
         scan_video(tmp_path, backend)
 
 
+def test_a_broken_first_frame_is_damage(tmp_path, backend, pictures):
+    (tmp_path / "0.png").touch()
+    for number, picture in enumerate(pictures[:30], 1):
+        cv2.imwrite(tmp_path / f"{number}.png", picture)
+    assert scan_video(tmp_path, backend, 12.5).faults[0].reason == "damaged"
+
+
 def test_a_frame_past_the_limit_is_refused(tmp_path, backend):
     cv2.imwrite(tmp_path / "1.png", np.zeros((6001, 6000), np.uint8))
     with pytest.raises(UserError, match="36 megapixels"):
@@ -178,6 +185,14 @@ def test_an_interrupted_video_is_not_left_behind(tmp_path, pictures):
 
     with pytest.raises(KeyboardInterrupt):
         write_video(tmp_path / "a.mp4", interrupted())
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_scan_that_is_told_to_stop_leaves_no_unfinished_video(tmp_path, quiet_video):
+    with running(PLUMEWATCH, "scan", quiet_video, "--annotate", tmp_path / "a.mp4") as process:
+        wait_for(lambda: any(path.stat().st_size for path in tmp_path.iterdir()))
+        process.terminate()
+        assert process.wait(20) == 130
     assert not list(tmp_path.iterdir())
 
 

@@ -27,7 +27,8 @@ def read_cvat(path: Path, fps: float | None) -> Video:
         with zipfile.ZipFile(path) as archive:
             if sum(entry.file_size for entry in archive.infolist()) > _MOST_UNZIPPED_BYTES:
                 raise UserError(f"{path}: holds over 50 GB. Unzip it yourself, and give the folder.")
-            archive.extractall(unzipped.name)
+            # Errors about its files then name the zip.
+            archive.extractall(Path(unzipped.name, path.name))
     except (zipfile.BadZipFile, EOFError) as error:
         raise UserError(f"{path}: is cut off or not a zip file ({error}). Export it again.") from None
     if len(found := list(Path(unzipped.name).rglob("annotations.xml"))) != 1:

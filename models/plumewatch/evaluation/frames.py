@@ -38,6 +38,7 @@ class FrameScorer:
         self._batch: list[tuple[int, tuple[int, int], Image]] = []
         self._recent: deque[Image] = deque(maxlen=self._needed)
         self._judged: list[JudgedFrame] = []
+        self._is_damaged = False
 
     def see(self, frame: int, grey: Callable[[], Image] | None) -> None:
         if not self._wanted:
@@ -46,6 +47,7 @@ class FrameScorer:
         self._wanted.discard(frame)
         if grey is None:
             self._recent.clear()
+            self._is_damaged = True
             return
         self._recent.append(manifest.prepared(picture := grey()))
         if wanted and len(self._recent) == self._needed:
@@ -57,8 +59,10 @@ class FrameScorer:
     def judged(self) -> list[JudgedFrame]:
         """Once it has seen the whole video."""
         if self._wanted:
-            name, frame = self._video.name, min(self._wanted)
-            raise UserError(f"Video {name} ends before its labelled frame {frame}. Copy it again.")
+            cause = "has lost frames to damage, and ends" if self._is_damaged else "ends"
+            raise UserError(
+                f"{self._video.recording.source}: {cause} before its labelled frame {min(self._wanted)}. Copy it again."
+            )
         if self._batch:
             self._judge()
         return self._judged

@@ -30,10 +30,12 @@ class Mistake:
     box: Box | None = None
 
     def pictures(self) -> list[str]:
-        """The frame and its recent change, as JPEG data addresses."""
+        """The frame and its recent change, as JPEG data addresses. Seeking into a damaged video may find none."""
         step = max(1, round(self.video.recording.fps / 4))
         count = min(CLIP_FRAMES, self.frame // step + 1)
         frames = list(itertools.islice(self.video.recording.pictures(self.frame - step * (count - 1), step), count))
+        if not frames:
+            return []
         clip = np.array([resized(frame, _WIDTH, _WIDTH * len(frame) // frame.shape[1]) for frame in frames])
         change = frame_difference(np.concatenate([clip[:1], clip]))
         return [_address(clip[-1]), _address(change * (40 / (np.median(change) + 0.1)))]

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import signal
 import sys
 from importlib.metadata import version
 from io import TextIOWrapper
@@ -65,6 +66,8 @@ def main() -> None:
         os.environ.setdefault(variable, "1")
     # A camera's name must not stop the command on a console that cannot show it.
     cast(TextIOWrapper, sys.stdout).reconfigure(errors="backslashreplace")
+    # So that a command that is told to stop still removes its unfinished files.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with leaving_at_once():
         try:
             app()

@@ -1,7 +1,6 @@
 """Commands that need no camera."""
 
 import json
-import signal
 import tempfile
 import threading
 from contextlib import suppress
@@ -61,7 +60,6 @@ def demo_cameras(listen: Annotated[str, typer.Option(metavar="HOST:PORT")] = "12
     """Serve the demo's RTSP cameras alone, to try a config on."""
     from plumewatch.service.demo.rtsp_server import rtsp_server
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), rtsp_server(_cameras(), listen) as rtsp:
         print(
             *(f"{rtsp}/{name}" for name in _SEEDS), f"{_LEAKING} starts to leak in {_LEAK_S} s.", sep="\n", flush=True

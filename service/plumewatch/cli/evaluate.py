@@ -17,7 +17,7 @@ from plumewatch.cli.common import (
 )
 from plumewatch.runtime.errors import UserError
 
-_SHORTEST_S = 6
+_SHORTEST_S = 7
 
 
 def evaluate(

@@ -36,7 +36,6 @@ def worker(
     if not re.fullmatch(r"\w[\w.-]{0,252}", name, re.ASCII):
         raise UserError("--name: must be letters, digits, dots and dashes, such as rack-2.")
     say, folder = start_logging(log_format), config.data_dir / "workers" / name
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     # It takes its settings from the coordinator, so it has nothing to reload.
     signal.signal(signal.SIGHUP, signal.SIG_IGN)
     with suppress(KeyboardInterrupt), ExitStack() as running:

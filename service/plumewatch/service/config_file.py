@@ -170,4 +170,10 @@ def _explained(error: ErrorDetails) -> str:
             return "must be four numbers in square brackets, such as [0.4, 0.5, 0.6, 0.7]"
         case "list_type":
             return "must be a list. Start each camera with a dash, as in `- name: north-flange`"
-    return error["msg"].removeprefix("Value error, ").replace("Input should", "must").replace("List should", "must")
+    return (
+        error["msg"]
+        .removeprefix("Value error, ")
+        .replace("Input should", "must")
+        .replace("List should", "must")
+        .replace(" after validation", "")
+    )

@@ -100,7 +100,7 @@ class ClipMaker:
 
     def offer(self, frame: Frame) -> Clip | None:
         if frame.grey is None:
-            broken = Reason.NO_KEY_FRAME if self.picture is None else Reason.DAMAGED
+            broken = Reason.NO_KEY_FRAME if self.picture is None and frame.packets else Reason.DAMAGED
             self._restart(Reason.OVERLOADED if frame.skipped else broken)
             return None
         if self.picture is not None:
@@ -169,7 +169,8 @@ class ClipMaker:
     def _examine_key_frame(self, picture: Image, time_s: float) -> None:
         same_size = self.still and self.still.picture.shape == picture.shape
         bars = self.still.bars if self.still and same_size else Bars()
-        self._recoding.look(resized(bars.removed(picture), *EXAMINED_SIZE), time_s, self._masks(picture, bars))
+        examined = resized(bars.removed(picture), *EXAMINED_SIZE)
+        self._recoding.look(examined, time_s, self._masks(picture, bars), self._freeze.frozen)
 
     def _masks(self, picture: Image, bars: Bars) -> list[Box]:
         size = picture.shape[1], picture.shape[0]

@@ -28,6 +28,7 @@ _LEAST_DETAIL_LEVELS, _FEWEST_DETAILED_CELLS = 0.5, 16
 _SHORT_S, _LONG_S, _PROOF_LASTS_S = 4.5, 11.5, 30.0
 # Shares of the detailed cells. Faint noise leaves some alike by chance.
 _BEYOND_CHANCE, _WHOLE, _TRACE = 0.4, 0.9, 0.03
+_UNLIKE_TO_THAW = 3
 
 # Recoding changes the whole picture a little, and gas or a bird changes one place.
 _STIR_TIMES_USUAL, _LEAST_USUAL_LEVELS = 11, 0.05
@@ -62,12 +63,16 @@ class RecodingDetector:
         self._earlier: deque[tuple[float, Image, bool]] = deque(maxlen=_KEPT_KEY_FRAMES)
         self._previous: _Cells | None = None
         self._short_repeat_s = self._proven_s = -math.inf
-        self._has_trace = self.frozen = False
+        self._noisy_s, self._unlike, self.frozen = math.inf, 0, False
 
     def is_due(self, time_s: float) -> bool:
         return not self._earlier or time_s - self._earlier[-1][0] >= _LEAST_SPACING_S
 
-    def look(self, image: Image, time_s: float, masks: Sequence[Box] = ()) -> None:
+    def look(self, image: Image, time_s: float, masks: Sequence[Box] = (), noise_stopped: bool = False) -> None:
+        """Recoding can get noisier, so where the noise has stopped for long, it takes new key frames to thaw."""
+        self._noisy_s = min(self._noisy_s, time_s) if noise_stopped else time_s
+        if time_s - self._noisy_s > _SHORT_S:
+            self._proven_s = time_s
         cells, watched, stirred = _Cells.of(image), watched_tiles(masks), False
         if self._previous:
             self._judge(cells, watched[..., None, None] & (cells.details > _LEAST_DETAIL_LEVELS), time_s)
@@ -88,5 +93,7 @@ class RecodingDetector:
         enough = _STIRRED_SHARE_TO_THAW if self.frozen else _STIRRED_SHARE_TO_STAY_LIVE
         if stirred[~is_long].sum() > enough * (~is_long).sum():
             self._proven_s = -math.inf
-        had_trace, self._has_trace = self._has_trace, alike[~is_short].max(initial=0) >= _TRACE
-        self.frozen = bool(time_s - self._proven_s < _PROOF_LASTS_S and (self._has_trace or had_trace))
+        self._unlike = 0 if alike.max() >= _TRACE else self._unlike + 1
+        self.frozen = (
+            bool(is_short.any()) and time_s - self._proven_s < _PROOF_LASTS_S and self._unlike < _UNLIKE_TO_THAW
+        )

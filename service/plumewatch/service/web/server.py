@@ -80,7 +80,6 @@ def web_app(pipeline: Pipeline, access: Access, live_config: LiveConfig) -> Fast
 def serve(path: Path, config: Config, backend: Backend | None, started: Callable[[str, Access], None]) -> None:
     """Run until SIGINT or SIGTERM, and reload at SIGHUP. `started` gets the address once it listens."""
     # uvicorn raises the signal again after it stops. As an exception, that lets the pipeline stop in order.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), ExitStack() as running:
         listener = running.enter_context(_listening(config.listen))
         access = running.enter_context(closing(Access(config.data_dir)))
