@@ -6,7 +6,7 @@ import pytest
 
 from plumewatch.service.scan import scan_video
 from plumewatch.simulator.video import CameraFault, FaultKind, Scenario
-from support.videos import constant_rate, encode, simulated, troubles_of
+from support.videos import constant_rate, encode, simulated, through_h264, troubles_of
 
 
 def test_a_still_scene_whose_noise_is_compressed_away_is_not_frozen(tmp_path, backend):
@@ -38,7 +38,7 @@ def test_a_freeze_is_a_fault_although_its_recoding_is_as_noisy_as_the_camera(tmp
 
 
 def test_a_freeze_lasts_when_its_recoding_gets_noisier(tmp_path):
-    frames = list(simulated(Scenario(7, distractors=False), 10.04))
+    frames = list(through_h264(simulated(Scenario(7, distractors=False), 10), 25, 17))
     options = constant_rate(150) | {"x264-params": "min-keyint=25:scenecut=0:nal-hrd=cbr:force-cfr=1"}
     video = encode(tmp_path / "a.mp4", frames + frames[-1:] * 750, "libx264", "yuv420p", options=options)
     troubles = troubles_of(video)
