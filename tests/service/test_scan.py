@@ -17,7 +17,7 @@ from plumewatch.service.replay import watch_recording
 from plumewatch.service.scan import scan_video
 from plumewatch.simulator.video import CameraFault, FaultKind, Scenario
 from support.processes import PLUMEWATCH, plumewatch, running, wait_for
-from support.videos import encode, simulated, write_video
+from support.videos import encode, simulated, troubles_of, write_video
 
 
 @pytest.fixture(scope="module")
@@ -59,7 +59,7 @@ def test_gas_free_video_is_quiet_and_min_score_changes_only_the_listing(backend,
 
 def test_damaged_packets_are_a_fault_up_to_the_next_key_frame_and_no_alarm(tmp_path, backend):
     clean = encode(
-        tmp_path / "a.ts", simulated(Scenario(11), 14), "libx264", "yuv420p", options={"g": "25", "crf": "17"}
+        tmp_path / "a.ts", simulated(Scenario(11), 14), "libx264", "yuv420p", options={"g": "25", "qp": "17"}
     )
     content = clean.read_bytes()
     middle = len(content) // 188 // 2 * 188
@@ -67,6 +67,15 @@ def test_damaged_packets_are_a_fault_up_to_the_next_key_frame_and_no_alarm(tmp_p
     report = scan_as_evaluated(tmp_path / "b.ts", backend)
     assert ([fault.reason for fault in report.faults], report.alarms) == (["damaged"], [])
     assert report.judged_frames[-1] > 320
+
+
+def test_a_whole_frame_that_a_transport_stream_lost_is_damage(tmp_path, pictures):
+    clean = encode(tmp_path / "a.ts", pictures, "libx264", "yuv420p", options={"qp": "20", "g": "25", "bf": "0"})
+    with av.open(clean) as video:
+        starts = [packet.pos for packet in video.demux()]
+    content = clean.read_bytes()
+    (tmp_path / "b.ts").write_bytes(content[: starts[55]] + content[starts[56] :])
+    assert set(troubles_of(tmp_path / "b.ts")[56:75]) == {"damaged"}
 
 
 def test_timestamps_that_go_back_lose_nothing(tmp_path, backend, pictures):

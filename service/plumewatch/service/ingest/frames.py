@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -30,6 +30,8 @@ _STREAM_OPTIONS = {
     "analyzeduration": "500000",
 }
 _LONGEST_LIVE_STEP_S = 10.0
+# FFmpeg marks a loss in a transport stream this many packets before the one that follows it.
+_LOSS_MARKED_AHEAD = 2
 # FFmpeg would draw a text file as video.
 _TEXT_FORMATS = {"tty", "bin", "xbin", "adf", "idf"}
 _PLANAR = {f"yuv{kind}{chroma}p" for kind in ("", "j") for chroma in (420, 422, 444)}
@@ -112,8 +114,12 @@ def decoded_frames(
     coding = Coding(decoder.name, decoder.extradata, decoder.width, decoder.height, decoder.pix_fmt)
 
     def noted() -> Iterator[tuple[float | None, "av.Packet[Any] | None"]]:
-        skipping = False
+        skipping, corrupt = False, deque([False] * _LOSS_MARKED_AHEAD, _LOSS_MARKED_AHEAD)
         for packet in container.demux(stream):
+            # A decoder does not notice when whole frames are missing. Before a key frame, as at a join, it is harmless.
+            if corrupt[0] and packet.size and not (packet.is_keyframe or skipping):
+                yield None, None
+            corrupt.append(packet.is_corrupt)
             if packet.size:
                 since.append(Coded(coding, bytes(packet), packet.is_keyframe))
             if resting() or (skipping and not packet.is_keyframe):
