@@ -14,6 +14,7 @@ def owners(service):
     return {camera["name"]: camera["worker"] for camera in service.get("cameras") if camera["quality"] == "good"}
 
 
+@pytest.mark.long
 def test_pictures_evidence_tests_and_settings_work_across_workers(tmp_path, leak_video, quiet_video):
     cameras = [{"name": "north", "url": leak_video}, {"name": "south", "url": quiet_video}]
     with cluster(tmp_path, cameras, "ab") as (service, _, _workers):

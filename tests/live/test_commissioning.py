@@ -6,6 +6,7 @@ import time
 import cv2
 import httpx
 import numpy as np
+import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
@@ -137,6 +138,7 @@ class Steerable:
         return self.lens(self.scenes[self.view](time_s))
 
 
+@pytest.mark.long
 def test_a_blurred_camera_fails_its_bump_test_and_a_tour_is_saved_and_followed(tmp_path):
     camera = Steerable()
     with (

@@ -152,6 +152,7 @@ def test_the_bundled_model_tells_fresh_simulated_plumes_from_distractors(simulat
     assert scores["gas_free_clips_over_threshold"] < 0.05
 
 
+@pytest.mark.long
 def test_calibration_undoes_a_distortion_of_the_scores(simulated):
     model = load_model(BUNDLED_MODEL)[0].requires_grad_(False)
     distorted = copy.deepcopy(model)

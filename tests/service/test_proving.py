@@ -78,6 +78,7 @@ def test_a_new_mask_is_no_drift_and_hides_what_changes_under_it():
             assert watch.suspicion is None
 
 
+@pytest.mark.long
 def test_a_day_and_a_night_raise_no_warning():
     assert not any(one[3] for one in drift_warnings(day_and_night(7, days=1.2), BACKEND.manifest, DAY_SPEED))
 
