@@ -116,17 +116,14 @@ def test_each_kind_of_blind_camera_is_a_fault_and_delays_no_other(tmp_path, quie
 
 
 def test_joining_long_before_a_key_frame_waits_for_it_on_one_connection(tmp_path):
-    options = {"g": "300", "sc_threshold": "0", "preset": "veryfast", "crf": "17"}
+    options = {"g": "500", "sc_threshold": "0", "preset": "veryfast", "crf": "17"}
     video = encode(tmp_path / "a.mp4", simulated(Scenario(11), 24), "libx264", "yuv420p", options=options)
-    with (
-        mediamtx(tmp_path) as rtsp,
-        Service(tmp_path, [{"name": "a", "url": f"{rtsp}/a"}]) as service,
-        publisher(video, f"{rtsp}/a", loop_from_s=time.monotonic() - 1),
-    ):
-        wait_for(lambda: service.camera("a")["reason"] == "no_key_frame")
-        disconnects = service.metric("disconnects_total", camera="a")
-        wait_for(lambda: service.camera("a")["leak"] is False)
-        assert service.metric("disconnects_total", camera="a") == disconnects
+    with mediamtx(tmp_path) as rtsp, publisher(video, f"{rtsp}/a", loop_from_s=time.monotonic()):
+        time.sleep(2)
+        with Service(tmp_path, [{"name": "a", "url": f"{rtsp}/a"}]) as service:
+            wait_for(lambda: service.camera("a")["reason"] == "no_key_frame")
+            wait_for(lambda: service.camera("a")["leak"] is False)
+            assert service.metric("disconnects_total", camera="a") == 0
 
 
 class MjpegCamera(BaseHTTPRequestHandler):
