@@ -79,7 +79,7 @@ def web_app(pipeline: Pipeline, access: Access, live_config: LiveConfig) -> Fast
 
 def serve(path: Path, config: Config, backend: Backend | None, started: Callable[[str, Access], None]) -> None:
     """Run until SIGINT or SIGTERM, and reload at SIGHUP. `started` gets the address once it listens."""
-    # uvicorn raises the signal again after it stops. As an exception, that lets the pipeline stop in order.
+    # uvicorn raises the signal again after it stops. `main` makes it an exception, so the pipeline stops in order.
     with suppress(KeyboardInterrupt), ExitStack() as running:
         listener = running.enter_context(_listening(config.listen))
         access = running.enter_context(closing(Access(config.data_dir)))
