@@ -1,12 +1,17 @@
 import json
 import shutil
+from base64 import b64decode
 
 import av
+import cv2
+import numpy as np
+import pytest
 from playwright.sync_api import sync_playwright
 
-from plumewatch.evaluation.gallery import Mistake
+from plumewatch.evaluation.gallery import Mistake, illustrations
 from plumewatch.evaluation.videos import Video
 from plumewatch.runtime.recordings import Recording
+from plumewatch.service.replay import pictures_at
 from support.processes import plumewatch
 
 
@@ -69,6 +74,16 @@ def test_damaged_frames_of_a_labelled_video_are_named_and_not_scored(tmp_path):
     assert 30 < scored <= 80 - 15 - damaged
 
 
-def test_an_error_whose_pictures_cannot_be_found_again_has_none(quiet_video):
-    video = Video("a", Recording.of_video(quiet_video))
-    assert [len(Mistake("false alarm", "a", video, frame, 1).pictures()) for frame in (100, 9000)] == [2, 0]
+def test_an_error_shows_its_own_frame_after_a_gap_in_the_timestamps(tmp_path):
+    with av.open(tmp_path / "gap.mkv", "w") as container:
+        stream = container.add_stream("libx264", 25, {"g": "10"}, width=64, height=48)
+        for index in range(100):
+            frame = av.VideoFrame.from_ndarray(np.full((48, 64), 2 * index, np.uint8), "gray")
+            frame.pts = index + 30 * (index >= 40)
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    video = Video("a", Recording.of_video(tmp_path / "gap.mkv"))
+    shown = illustrations([Mistake("false alarm", "a", video, frame, 1) for frame in (90, 0, 9000)], pictures_at)
+    assert [len(addresses) for addresses in shown.values()] == [2, 2, 0]
+    jpegs = [np.frombuffer(b64decode(pair[0].partition(",")[2]), np.uint8) for pair in shown.values() if pair]
+    assert [cv2.imdecode(jpeg, cv2.IMREAD_GRAYSCALE).mean() for jpeg in jpegs] == pytest.approx([180, 0], abs=2)

@@ -38,7 +38,6 @@ class FrameScorer:
         self._batch: list[tuple[int, tuple[int, int], Image]] = []
         self._recent: deque[Image] = deque(maxlen=self._needed)
         self._judged: list[JudgedFrame] = []
-        self._is_damaged = False
 
     def see(self, frame: int, grey: Callable[[], Image] | None) -> None:
         if not self._wanted:
@@ -47,7 +46,6 @@ class FrameScorer:
         self._wanted.discard(frame)
         if grey is None:
             self._recent.clear()
-            self._is_damaged = True
             return
         self._recent.append(manifest.prepared(picture := grey()))
         if wanted and len(self._recent) == self._needed:
@@ -56,10 +54,10 @@ class FrameScorer:
             if len(self._batch) == self._backend.largest_batch:
                 self._judge()
 
-    def judged(self) -> list[JudgedFrame]:
+    def judged(self, is_damaged: bool) -> list[JudgedFrame]:
         """Once it has seen the whole video."""
         if self._wanted:
-            cause = "has lost frames to damage, and ends" if self._is_damaged else "ends"
+            cause = "has lost frames to damage, and ends" if is_damaged else "ends"
             raise UserError(
                 f"{self._video.recording.source}: {cause} before its labelled frame {min(self._wanted)}. Copy it again."
             )

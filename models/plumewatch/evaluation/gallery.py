@@ -1,8 +1,7 @@
 """The worst errors of an evaluation, and their pictures."""
 
 import base64
-import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -14,10 +13,14 @@ from plumewatch.evaluation.videos import Video
 from plumewatch.runtime.choices import Sensitivity
 from plumewatch.runtime.detections import Box, Detection, overlap
 from plumewatch.runtime.images import CLIP_FRAMES, Image, resized
+from plumewatch.runtime.recordings import Recording
 
 _KINDS = ("missed leak", "false alarm", "misplaced alarm", "box off the gas", "gas scored low")
 _MOST_OF_A_KIND = 8
 _WIDTH = 320
+
+# Gives those of the numbered frames that are undamaged, counted as they were when the recording was watched.
+PicturesAt = Callable[[Recording, set[int]], Iterator[tuple[int, Image]]]
 
 
 @dataclass(frozen=True)
@@ -29,16 +32,28 @@ class Mistake:
     score: float
     box: Box | None = None
 
-    def pictures(self) -> list[str]:
-        """The frame and its recent change, as JPEG data addresses. Seeking into a damaged video may find none."""
-        step = max(1, round(self.video.recording.fps / 4))
-        count = min(CLIP_FRAMES, self.frame // step + 1)
-        frames = list(itertools.islice(self.video.recording.pictures(self.frame - step * (count - 1), step), count))
-        if not frames:
-            return []
-        clip = np.array([resized(frame, _WIDTH, _WIDTH * len(frame) // frame.shape[1]) for frame in frames])
-        change = frame_difference(np.concatenate([clip[:1], clip]))
-        return [_address(clip[-1]), _address(change * (40 / (np.median(change) + 0.1)))]
+    @property
+    def clip_frames(self) -> range:
+        return range(self.frame, -1, -max(1, round(self.video.recording.fps / 4)))[:CLIP_FRAMES][::-1]
+
+
+def illustrations(mistakes: Sequence[Mistake], pictures_at: PicturesAt) -> dict[Mistake, list[str]]:
+    """Each frame and its recent change, as JPEG data addresses. A damaged frame has neither."""
+    addresses: dict[Mistake, list[str]] = {mistake: [] for mistake in mistakes}
+    for video in {mistake.video for mistake in mistakes}:
+        own = [mistake for mistake in mistakes if mistake.video is video]
+        found = pictures_at(video.recording, {frame for mistake in own for frame in mistake.clip_frames})
+        pictures = {frame: resized(grey, _WIDTH, _WIDTH * len(grey) // grey.shape[1]) for frame, grey in found}
+        addresses |= {mistake: _pair(mistake, pictures) for mistake in own}
+    return addresses
+
+
+def _pair(mistake: Mistake, pictures: Mapping[int, Image]) -> list[str]:
+    if (last := pictures.get(mistake.frame)) is None:
+        return []
+    clip = [pictures[at] for at in mistake.clip_frames if at in pictures and pictures[at].shape == last.shape]
+    change = frame_difference(np.array([clip[0], *clip]))
+    return [_address(last), _address(change * (40 / (np.median(change) + 0.1)))]
 
 
 def _address(image: Image) -> str:

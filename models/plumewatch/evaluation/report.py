@@ -1,7 +1,7 @@
 """An evaluation as JSON, and as one HTML page that needs no other file."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,8 @@ from plumewatch.evaluation.results import PAPER_FIGURES
 REPORT_FILES = ("report.json", "report.html")
 
 
-def write_report(folder: Path, figures: dict[str, Any], mistakes: Sequence[Mistake]) -> None:
+def write_report(folder: Path, figures: dict[str, Any], mistakes: Mapping[Mistake, list[str]]) -> None:
+    """`mistakes` has the addresses of each one's pictures."""
     listed = [
         {"kind": m.kind, "split": m.split, "video": m.video.name, "frame": m.frame, "score": round(m.score, 3)}
         for m in mistakes

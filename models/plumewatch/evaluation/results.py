@@ -35,7 +35,7 @@ def results(
         scorer = FrameScorer(video, backend, every)
         watched = watch(video.recording, backend, see=scorer.see).between(first, last)
         outcomes = {level: outcome(watched, level, video.gas) for level in watched.alarms}
-        found.append(Result(split, video, scorer.judged(), watched, outcomes))
+        found.append(Result(split, video, scorer.judged(watched.damaged_frames > 0), watched, outcomes))
         progress(len(found) / len(videos))
     return found
 

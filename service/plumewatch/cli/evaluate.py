@@ -41,9 +41,9 @@ def evaluate(
     """Measure a model's boxes and alarms on labelled or gas-free video."""
     from plumewatch.evaluation import report, results
     from plumewatch.evaluation.datasets import read_dataset
-    from plumewatch.evaluation.gallery import worst_mistakes
+    from plumewatch.evaluation.gallery import illustrations, worst_mistakes
     from plumewatch.evaluation.tags import add_tags
-    from plumewatch.service.replay import watch_recording
+    from plumewatch.service.replay import pictures_at, watch_recording
 
     if taken := [out / name for name in report.REPORT_FILES if (out / name).exists()]:
         raise UserError(f"{taken[0]}: exists already. Remove it, or give another --out.")
@@ -76,7 +76,8 @@ def evaluate(
         if watched.damaged_frames:
             print(video, f"has damaged frames, which are not judged: {watched.damaged_frames}", file=sys.stderr)
     figures = {"model": model.absolute().name if model else "the bundled model"} | results.figures(found, sensitivity)
-    report.write_report(out, figures, worst_mistakes(found, sensitivity, backend.manifest.threshold_at(sensitivity)))
+    mistakes = worst_mistakes(found, sensitivity, backend.manifest.threshold_at(sensitivity))
+    report.write_report(out, figures, illustrations(mistakes, pictures_at))
     for name, group in report.groups(figures | {"tags": {}}):
         print(_summary(name, group, results.PAPER_FIGURES))
     print(f"Wrote {' and '.join(str(out / name) for name in report.REPORT_FILES)}")

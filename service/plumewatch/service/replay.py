@@ -10,6 +10,7 @@ from plumewatch.alarms.tracking import LONGEST_GAP_S, LeakTracker, TrackingRules
 from plumewatch.evaluation.alarm_figures import Raised, See, Watched
 from plumewatch.runtime.backend import Backend
 from plumewatch.runtime.choices import Sensitivity
+from plumewatch.runtime.images import Image
 from plumewatch.runtime.recordings import Recording
 from plumewatch.service.ingest.clips import ClipMaker, judged
 from plumewatch.service.ingest.frames import Frame
@@ -31,6 +32,14 @@ def watch_recording(recording: Recording, backend: Backend, first: int = 0, see:
         raise reel.unreadable[0]
     # Timestamps can belie the rate that a file states.
     return replace(watched, fps=reel.frames / reel.end_s, is_cut_off=reel.is_cut_off)
+
+
+def pictures_at(recording: Recording, wanted: set[int]) -> Iterator[tuple[int, Image]]:
+    """It reads from the start, since seeking goes by time, and finds another frame after a gap."""
+    with Reel(recording.source, recording.given_fps) as reel:
+        for frame in islice(reel, max(wanted) + 1):
+            if frame.index in wanted and frame.grey:
+                yield frame.index, frame.grey()
 
 
 def watch(frames: Iterable[Frame], fps: float, backend: Backend) -> Watched:

@@ -104,14 +104,14 @@ class _Scanner:
         self._time_s = 0.0
 
     def take(self, frame: Frame) -> None:
-        previous_s, self._time_s, self._report.frames = self._time_s, round(frame.time_s, 3), frame.index + 1
+        previous_s, self._time_s = self._time_s, round(frame.time_s, 3)
         clip = self._maker.offer(frame)
         self._note_trouble(self._maker.trouble, previous_s)
         if clip:
             self._judge(clip)
 
     def finish(self, reel: Reel) -> None:
-        end_s = round(reel.end_s, 3)
+        self._report.frames, end_s = reel.frames, round(reel.end_s, 3)
         if self._fault:
             self._fault.to_s = end_s
         if not (self._tracker.could_have_alarmed or self._report.alarms) and (

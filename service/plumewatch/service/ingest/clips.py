@@ -100,8 +100,7 @@ class ClipMaker:
 
     def offer(self, frame: Frame) -> Clip | None:
         if frame.grey is None:
-            broken = Reason.NO_KEY_FRAME if self.picture is None and frame.packets else Reason.DAMAGED
-            self._restart(Reason.OVERLOADED if frame.skipped else broken)
+            self._restart(frame.why_missing)
             return None
         if self.picture is not None:
             self._intervals.append(frame.time_s - self._frame_s)

@@ -6,7 +6,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, cast
 
@@ -67,7 +67,7 @@ class Coded(NamedTuple):
 
 @dataclass(frozen=True)
 class Frame:
-    """`grey` converts on demand, since most frames are in no clip. It is None for a damaged or `skipped` frame.
+    """`grey` converts on demand, since most frames are in no clip. Where it is None, `why_missing` gives the cause.
 
     `packets` are those that came since the frame before. `stamped` says that its time is from its timestamp.
     `coded_afresh` marks a key frame that follows other kinds.
@@ -78,7 +78,7 @@ class Frame:
     grey: Callable[[], Image] | None
     packets: tuple[Coded, ...] = ()
     scale: GreyScale | None = None
-    skipped: bool = False
+    why_missing: Reason = Reason.DAMAGED
     stamped: bool = False
     coded_afresh: bool = False
 
@@ -109,7 +109,7 @@ def decoded_frames(
     stamped = not fps and not (live and "jpeg" in container.format.name)
     longest_step_s = _LONGEST_LIVE_STEP_S if live else math.inf
     time_s, last_stamp, last_fallback_s, was_key = 0.0, math.nan, math.nan, False
-    stream, since = container.streams.video[0], list[Coded]()
+    stream, since, why_missing = container.streams.video[0], list[Coded](), Reason.NO_KEY_FRAME
     decoder = stream.codec_context
     coding = Coding(decoder.name, decoder.extradata, decoder.width, decoder.height, decoder.pix_fmt)
 
@@ -135,10 +135,12 @@ def decoded_frames(
         packets, since[:] = tuple(since), []
         if skipped_stamp is not None:
             last_stamp = skipped_stamp if math.isnan(last_stamp) else last_stamp
-            yield Frame(index, time_s + max(0, skipped_stamp - last_stamp), None, packets, skipped=True)
+            yield Frame(
+                index, time_s + max(0, skipped_stamp - last_stamp), None, packets, why_missing=Reason.OVERLOADED
+            )
             continue
         if picture is None:
-            yield Frame(index, time_s, None, packets)
+            yield Frame(index, time_s, None, packets, why_missing=why_missing)
             continue
         stamp = picture.time if stamped and picture.pts is not None else math.nan
         fallback_s = time.monotonic() if live else index * interval_s
@@ -147,9 +149,9 @@ def decoded_frames(
         elif not math.isnan(last_fallback_s):
             time_s += fallback_s - last_fallback_s
         last_stamp, last_fallback_s = stamp, fallback_s
-        grey = to_grey.on_demand(picture) if intact else None
-        yield Frame(index, time_s, grey, packets, stamped=follows, coded_afresh=picture.key_frame and not was_key)
-        was_key = picture.key_frame
+        grey, why_missing = (to_grey.on_demand(picture), Reason.DAMAGED) if intact else (None, why_missing)
+        afresh, was_key = picture.key_frame and not was_key, picture.key_frame
+        yield Frame(index, time_s, grey, packets, why_missing=why_missing, stamped=follows, coded_afresh=afresh)
 
 
 def why_unfit(container: InputContainer) -> Reason | None:
@@ -195,8 +197,8 @@ class GreyConverter:
 
     def on_demand(self, picture: av.VideoFrame) -> Callable[[], Image]:
         if self._upright and picture.rotation:
-            return lambda: np.rot90(self._grey(picture), round(picture.rotation / 90)).copy()
-        return partial(self._grey, picture)
+            return cache(lambda: np.rot90(self._grey(picture), round(picture.rotation / 90)).copy())
+        return cache(partial(self._grey, picture))
 
     def _grey(self, picture: av.VideoFrame) -> Image:
         def converted(layout: str) -> Image:

@@ -68,7 +68,7 @@ def live_frames(
                 if stop.is_set():
                     return
                 silence_s, heard_s, frames = time.monotonic() - heard_s, time.monotonic(), frames + 1
-                if frame.skipped and not is_file:
+                if frame.why_missing is Reason.OVERLOADED and not is_file:
                     origin_s = math.inf
                 elif frame.grey:
                     # The frame that came soonest for its timestamp ties the stream's clock to ours.
