@@ -12,6 +12,7 @@ from plumewatch.evaluation.tags import add_tags
 from plumewatch.evaluation.videos import Video, refuse_shared_videos
 from plumewatch.runtime.errors import UserError
 from plumewatch.runtime.recordings import Recording
+from support.videos import counting_video
 
 CVAT = """<?xml version="1.0" encoding="utf-8"?>
 <annotations><version>1.1</version>
@@ -89,6 +90,30 @@ def test_god_videos_own_annotations_are_read_in_frame_order_from_zero(shared, tm
     ]
     assert videos[0].gas[118] == [(42 / 320, 157 / 240, 140 / 320, 230 / 240)]
     assert next(videos[0].recording.pictures(118))[0, 0] == 118
+
+
+@pytest.mark.parametrize("gap", [0, 30])
+@pytest.mark.parametrize("name", ["libx264.mp4", "libx264.mkv", "libx264.ts", "mpeg4.avi", "mpeg2video.mpg"])
+def test_every_frame_of_a_video_is_found_by_its_number(tmp_path, name, gap):
+    recording = Recording.of_video(counting_video(tmp_path / name, name.partition(".")[0], gap))
+    in_order = [picture.mean() for picture in recording.pictures()]
+    assert in_order == pytest.approx(range(0, 200, 2), abs=5)
+    assert [next(recording.pictures(first)).mean() for first in range(100)] == in_order
+    assert [picture.mean() for picture in recording.pictures(50, 7)] == in_order[50::7]
+    assert list(recording.pictures(500)) == []
+
+
+def test_frames_are_found_in_videos_that_were_joined_with_their_own_timestamps(tmp_path):
+    (tmp_path / "twice.ts").write_bytes(2 * counting_video(tmp_path / "once.ts").read_bytes())
+    recording = Recording.of_video(tmp_path / "twice.ts")
+    assert [len(list(recording.pictures(first))) for first in (30, 130)] == [170, 70]
+
+
+def test_labels_may_go_past_the_length_that_a_header_gives(tmp_path):
+    counting_video(tmp_path / "north.mpg", "mpeg2video")
+    (tmp_path / "north.xml").write_text(CVAT.replace("<stop_frame>16", "<stop_frame>98"))
+    (video,) = read_dataset(tmp_path / "north.xml")
+    assert video.recording.length < max(video.gas) == 98
 
 
 @pytest.mark.parametrize("name", ["huge.json", "huge.xml"])

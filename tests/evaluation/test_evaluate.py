@@ -13,6 +13,7 @@ from plumewatch.evaluation.videos import Video
 from plumewatch.runtime.recordings import Recording
 from plumewatch.service.replay import pictures_at
 from support.processes import plumewatch
+from support.videos import counting_video
 
 
 def test_evaluate_reports_by_split_and_tag_on_one_page(tmp_path):
@@ -75,14 +76,7 @@ def test_damaged_frames_of_a_labelled_video_are_named_and_not_scored(tmp_path):
 
 
 def test_an_error_shows_its_own_frame_after_a_gap_in_the_timestamps(tmp_path):
-    with av.open(tmp_path / "gap.mkv", "w") as container:
-        stream = container.add_stream("libx264", 25, {"g": "10"}, width=64, height=48)
-        for index in range(100):
-            frame = av.VideoFrame.from_ndarray(np.full((48, 64), 2 * index, np.uint8), "gray")
-            frame.pts = index + 30 * (index >= 40)
-            container.mux(stream.encode(frame))
-        container.mux(stream.encode())
-    video = Video("a", Recording.of_video(tmp_path / "gap.mkv"))
+    video = Video("a", Recording.of_video(counting_video(tmp_path / "gap.mp4", gap=30)))
     shown = illustrations([Mistake("false alarm", "a", video, frame, 1) for frame in (90, 0, 9000)], pictures_at)
     assert [len(addresses) for addresses in shown.values()] == [2, 2, 0]
     jpegs = [np.frombuffer(b64decode(pair[0].partition(",")[2]), np.uint8) for pair in shown.values() if pair]

@@ -98,6 +98,14 @@ def test_a_video_is_never_both_learnt_from_and_scored_on(labelled):
         run.split(run.Material(videos=videos), [], read_labelled([labelled / "leak3.xml"], None))
 
 
+def test_a_video_that_ends_before_its_labels_is_refused_before_the_first_step(labelled, tmp_path):
+    whole = (labelled / "leak3.mp4").read_bytes()
+    (tmp_path / "leak3.mp4").write_bytes(whole[: len(whole) * 9 // 10])
+    shutil.copy(labelled / "leak3.xml", tmp_path)
+    with pytest.raises(UserError, match="leak3 ends before its labelled frame 99"):
+        LabelledClips(read_labelled([tmp_path], None), (120, 160), MANIFEST, augment=False)
+
+
 @pytest.mark.parametrize("seed", range(8))
 def test_augmented_boxes_stay_on_the_gas(labelled, seed):
     clips = LabelledClips(read_labelled([labelled], None), (288, 288), PAPER, augment=True)

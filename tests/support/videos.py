@@ -3,6 +3,7 @@
 from fractions import Fraction
 
 import av
+import numpy as np
 
 from plumewatch.runtime.manifest import BUNDLED_MODEL, Manifest
 from plumewatch.service.ingest.clips import ClipMaker
@@ -48,6 +49,18 @@ def encode(path, pictures, codec, pix_fmt, fps=25, options=None, rotation=0):
         for picture in pictures:
             layout = "gray16le" if picture.itemsize == 2 else "gray" if picture.ndim == 2 else "bgr24"
             container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, layout)))
+        container.mux(stream.encode())
+    return path
+
+
+def counting_video(path, codec="libx264", gap=0):
+    """100 frames, each of twice its number in grey levels, with `gap` frames' time missing after the first 40."""
+    with av.open(path, "w") as container:
+        stream = container.add_stream(codec, 25, {"g": "12"}, width=64, height=48)
+        for index in range(100):
+            frame = av.VideoFrame.from_ndarray(np.full((48, 64), 2 * index, np.uint8), "gray")
+            frame.pts = index + gap * (index >= 40)
+            container.mux(stream.encode(frame))
         container.mux(stream.encode())
     return path
 

@@ -78,6 +78,8 @@ def _add_labels(video: Video, root: Element, task: Element, places: Mapping[int,
     first, last = int(task.findtext("start_frame") or 0), int(task.findtext("stop_frame") or max(places))
     step = int((task.findtext("frame_filter") or "1").removeprefix("step="))
     labelled = range(first, last + 1, step)
+    if last not in places and not video.recording.is_frames:
+        places = {number: number for number in range(video.recording.counted_length())}
     if not labelled or any(number not in places for number in labelled):
         raise UserError(f"{shown}: is for frames {first} to {last}, and some are missing. Give it its whole video.")
     video.gas = {places[number]: [] for number in labelled}

@@ -15,6 +15,7 @@ import numpy as np
 from plumewatch.runtime.errors import UserError
 from plumewatch.runtime.grey import GreyScale
 from plumewatch.runtime.images import Image
+from plumewatch.runtime.seeking import FrameIndex
 
 VIDEO_SUFFIXES = {".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpg", ".ts", ".webm", ".wmv"}
 PICTURE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff"}
@@ -80,6 +81,10 @@ class Recording:
     def is_frames(self) -> bool:
         return not isinstance(self.source, Path)
 
+    def counted_length(self) -> int:
+        """A header can be wrong either way. This decodes a video once, which seeking in it needs too."""
+        return self.length if self.is_frames else len(self._index)
+
     def pictures(self, first: int = 0, step: int = 1) -> Iterator[Image]:
         """Grey levels from 0 to 255."""
         return map(GreyScale(), self._raw(first, step))
@@ -92,15 +97,20 @@ class Recording:
             digest.update(picture.tobytes())
         return digest.hexdigest()
 
+    @cached_property
+    def _index(self) -> FrameIndex:
+        assert isinstance(self.source, Path)
+        return FrameIndex(_opened(self.source))
+
     def _raw(self, first: int, step: int) -> Iterator[Image]:
         if not isinstance(self.source, Path):
             yield from map(read_picture, self.source[first::step])
             return
-        capture, index = _opened(self.source), 0
-        if first:
-            capture.set(cv2.CAP_PROP_POS_FRAMES, first)
+        capture = _opened(self.source)
+        if (index := self._index.seek(capture, first) if first else 0) is None:
+            capture, index = _opened(self.source), 0
         while capture.grab():
-            if index % step == 0:
+            if index >= first and (index - first) % step == 0:
                 yield capture.retrieve()[1]
             index += 1
 

@@ -26,6 +26,9 @@ class LabelledClips:
     def __init__(self, videos: Sequence[Video], shape: Shape, manifest: Manifest, augment: bool) -> None:
         self._manifest = manifest.model_copy(update={"input_height": shape[0], "input_width": shape[1]})
         self._augment = augment
+        for video in videos:
+            if (last := max(video.gas, default=0)) >= video.recording.counted_length():
+                raise UserError(f"Video {video.name} ends before its labelled frame {last}. Copy it again.")
         self.ends = [
             (video, frame)
             for video in videos
@@ -41,8 +44,6 @@ class LabelledClips:
         needed, window = frames_needed(self._manifest, fps), self._window(rng, video.gas[end])
         pictures = itertools.islice(video.recording.pictures(end + 1 - needed), needed)
         prepared = [self._manifest.prepared(_cut(picture, window)) for picture in pictures]
-        if len(prepared) < needed:
-            raise UserError(f"Video {video.name} ends before its labelled frame {end}. Copy it again.")
         clip = newest_clip(prepared, self._manifest, fps).astype(np.float32)
         boxes = _tubes([video.gas.get(end + group[-1], video.gas[end]) for group in self._manifest.frame_groups(fps)])
         boxes = _in_window(boxes, window) * size
