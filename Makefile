@@ -60,6 +60,7 @@ $(BIN)/python:
 
 .venv/development: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable '.[train,dev]'
+	$(BIN)/python -m compileall -q service models export
 	touch $@ .venv/runtime
 
 $(SERVERS): tests/support/install_servers.py | .venv/development

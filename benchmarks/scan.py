@@ -1,6 +1,7 @@
 """Times `plumewatch scan` on simulated videos, in turn with another command that takes a video if one is given."""
 
 import argparse
+import compileall
 import os
 import statistics
 import subprocess
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import av
 
+import plumewatch
 from plumewatch.simulator.video import Scenario
 from support.processes import PLUMEWATCH
 from support.videos import simulated, write_video
@@ -45,6 +47,9 @@ if __name__ == "__main__":
     parser.add_argument("other", nargs="*", help="the other command, after --")
     commands = {"plumewatch": [PLUMEWATCH, "scan", "--json"], "other": parser.parse_args().other}
     commands = {name: command for name, command in commands.items() if command}
+    # pip compiles what it installs. Under PYTHONDONTWRITEBYTECODE, a checkout would be compiled anew in every run.
+    for source in plumewatch.__path__:
+        compileall.compile_dir(source, quiet=1)
     with tempfile.TemporaryDirectory() as folder:
         for width, height, seconds, count in VIDEOS:
             frames = simulated(Scenario(200, width, height, leak_from_s=5), seconds)
