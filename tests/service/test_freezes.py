@@ -4,9 +4,10 @@ import cv2
 import numpy as np
 import pytest
 
+from plumewatch.service.check import try_camera
 from plumewatch.service.scan import scan_video
 from plumewatch.simulator.video import CameraFault, FaultKind, Scenario
-from support.videos import constant_rate, encode, simulated, through_h264, troubles_of
+from support.videos import constant_rate, encode, simulated, through_h264, troubles_of, write_video
 
 
 def test_a_still_scene_whose_noise_is_compressed_away_is_not_frozen(tmp_path, backend):
@@ -52,6 +53,31 @@ def test_a_freeze_lasts_when_its_recoding_gets_noisier(tmp_path):
 def test_faint_noise_that_often_codes_alike_is_no_freeze(tmp_path, codec, pix_fmt, options):
     frames = simulated(Scenario(14, distractors=False, grain_levels=0.4), 30, fps=12.5)
     assert "frozen" not in troubles_of(encode(tmp_path / "a.mkv", frames, codec, pix_fmt, 12.5, options))
+
+
+@pytest.mark.parametrize("options", [{"crf": "17", "g": "50", "preset": "veryfast"}, constant_rate(150)])
+def test_a_freeze_outlasts_a_new_connection_and_a_live_picture_ends_it(tmp_path, options):
+    frames = list(simulated(Scenario(11, distractors=False), 14))
+    videos = {"first": frames[:100] + frames[99:100] * 750, "again": frames[99:100] * 200, "live": frames[100:]}
+    paths = [encode(tmp_path / f"{name}.mp4", videos[name], "libx264", "yuv420p", options=options) for name in videos]
+    troubles = troubles_of(*paths)
+    assert set(troubles[849:1050]) == {"frozen"}
+    assert set(troubles[-25:]) == {None}
+
+
+def test_a_frozen_camera_may_come_back_with_less_noise(tmp_path):
+    frozen = Scenario(11, distractors=False, grain_levels=4, faults=(CameraFault(FaultKind.FREEZE, 15, 17),))
+    restarted = (frame // 2 for frame in simulated(Scenario(11, distractors=False, grain_levels=1), 10, fps=5))
+    first = encode(tmp_path / "a.mkv", simulated(frozen, 17, fps=5), "ffv1", "gray", 5)
+    troubles = troubles_of(first, encode(tmp_path / "b.mkv", restarted, "ffv1", "gray", 5))
+    assert troubles[5 * 17 - 1] == "frozen"
+    assert set(troubles[-5 * 8 :]) == {None}
+
+
+@pytest.mark.parametrize(("frozen_s", "reason"), [(6, "frozen"), (0.1, "ok")])
+def test_a_trial_waits_for_a_freeze_to_show(tmp_path, backend, frozen_s, reason):
+    frames = simulated(Scenario(0, faults=(CameraFault(FaultKind.FREEZE, 0, frozen_s),)), 6)
+    assert try_camera(write_video(tmp_path / "a.mp4", frames), backend.manifest).reason == reason
 
 
 def test_a_looped_recording_is_no_freeze(tmp_path):

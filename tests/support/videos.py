@@ -23,11 +23,14 @@ def watch_pictures(pictures, fps, backend):
     return watch((Frame(index, index / fps, picture.view) for index, picture in enumerate(pictures)), fps, backend)
 
 
-def troubles_of(video):
-    """For each frame, why a camera that sent this video would not be judged."""
-    maker = ClipMaker(Manifest.read(BUNDLED_MODEL))
-    with Reel(video, None) as reel:
-        return [(maker.offer(frame), maker.trouble)[1] for frame in reel]
+def troubles_of(*videos):
+    """For each frame, why a camera would not be judged if it sent each video over a connection of its own."""
+    maker, troubles = ClipMaker(Manifest.read(BUNDLED_MODEL)), []
+    for video in videos:
+        maker = maker.reconnected()
+        with Reel(video, None) as reel:
+            troubles += [(maker.offer(frame), maker.trouble)[1] for frame in reel]
+    return troubles
 
 
 def write_video(path, pictures, fps=25):

@@ -1,4 +1,4 @@
-"""A model's clip from a video of even rate that is in memory. Live cameras go through the service's `ClipMaker`."""
+"""What a model's clip needs, and one from frames in memory. Live cameras go through the service's `ClipMaker`."""
 
 from collections.abc import Sequence
 
@@ -7,6 +7,13 @@ import numpy as np
 from plumewatch.runtime.images import Image, averaged
 from plumewatch.runtime.manifest import Manifest
 from plumewatch.runtime.steadying import steadied
+
+# A clip may miss one of its frames, and no more.
+_LONGEST_GAP_SPACINGS = 2.7
+
+
+def longest_gap_s(manifest: Manifest, frame_interval_s: float) -> float:
+    return _LONGEST_GAP_SPACINGS * max(manifest.frame_spacing_s, frame_interval_s)
 
 
 def frames_needed(manifest: Manifest, fps: float) -> int:

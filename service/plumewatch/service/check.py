@@ -13,6 +13,8 @@ from plumewatch.service.ingest.clips import ClipMaker
 from plumewatch.service.ingest.reader import StreamError, live_frames
 
 _PATIENCE_S = 25
+# A picture that repeats this often may be frozen, which can take this long to tell.
+_DOUBTFUL_REPEATS, _FREEZE_SHOWS_S = 0.25, 7
 
 
 class Trial(NamedTuple):
@@ -23,16 +25,23 @@ class Trial(NamedTuple):
 
 
 def try_camera(source: Path | str, manifest: Manifest) -> Trial:
-    """A camera passes when it gives one clip that is fit to judge."""
+    """A camera passes when it gives a clip that is fit to judge, and is not about to prove frozen."""
     maker, deadline_s = ClipMaker(manifest), time.monotonic() + _PATIENCE_S
+    passed = None
     try:
         for frame, _ in live_frames(source, threading.Event()):
             if clip := maker.offer(frame):
-                return Trial(Reason.OK, clip.size, 1 / maker.frame_interval_s, _jpeg(maker.picture))
+                passed = Trial(Reason.OK, clip.size, 1 / maker.frame_interval_s, _jpeg(maker.picture))
+                if maker.repeating_share < _DOUBTFUL_REPEATS or frame.time_s > _FREEZE_SHOWS_S:
+                    return passed
             if time.monotonic() > deadline_s:
                 break
     except StreamError as error:
-        return Trial(error.reason)
+        # The end of a file says less than what was wrong with its picture.
+        if error.reason is not Reason.DOWN or not isinstance(source, Path) or maker.trouble is Reason.STARTING:
+            return Trial(error.reason)
+    if passed and not maker.trouble:
+        return passed
     return Trial(maker.trouble or Reason.DOWN, jpeg=_jpeg(maker.picture))
 
 

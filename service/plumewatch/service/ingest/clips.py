@@ -11,6 +11,7 @@ from plumewatch.alarms.reasons import Reason
 from plumewatch.alarms.tracking import Look
 from plumewatch.runtime.backend import Backend, detect
 from plumewatch.runtime.bars import Bars, SettledBars
+from plumewatch.runtime.clips import longest_gap_s
 from plumewatch.runtime.detections import Box, Detection, best_of_each_place, overlap, placed
 from plumewatch.runtime.images import CLIP_FRAMES, Image, averaged, resized
 from plumewatch.runtime.manifest import Manifest
@@ -24,8 +25,6 @@ from plumewatch.service.ingest.workbench import WORKBENCH
 # A little under half a second, so that every camera is judged at least twice a second.
 _CLIP_PERIOD_S = 0.48
 _LONGEST_FRAME_INTERVAL_S = 2.0
-# A clip may miss one of its frames, and no more.
-_LONGEST_GAP_SPACINGS = 2.7
 _ROUNDING_S = 1e-3
 # An alarm must outlast its clips, so a camera whose frames are far apart already gets no slow ones.
 _WIDEST_DOUBLED_SPACING_S = 0.3
@@ -93,10 +92,23 @@ class ClipMaker:
         self._blank, self._look = False, Look.QUICK
         self._bars: SettledBars | None = None
         self._view: str | None = None
+        self._earlier_connections_s = 0.0
 
     @property
     def frame_interval_s(self) -> float:
         return statistics.median_low(self._intervals or [0.0])
+
+    @property
+    def repeating_share(self) -> float:
+        return self._freeze.repeating_share
+
+    def reconnected(self) -> "ClipMaker":
+        """For the same camera's next connection. Connecting again is no sign of life, so a freeze goes on."""
+        maker = ClipMaker(self._manifest, self.framing)
+        if self._freeze.frozen or self._recoding.frozen:
+            maker._freeze, maker._recoding, self._freeze.reconnected = self._freeze, self._recoding, True
+            maker._earlier_connections_s = self._earlier_connections_s + max(0, self._frame_s) + self.frame_interval_s
+        return maker
 
     def offer(self, frame: Frame) -> Clip | None:
         if frame.grey is None:
@@ -105,7 +117,7 @@ class ClipMaker:
         if self.picture is not None:
             self._intervals.append(frame.time_s - self._frame_s)
         self._frame_s = frame.time_s
-        if frame.coded_afresh and self._recoding.is_due(frame.time_s):
+        if frame.coded_afresh and self._recoding.is_due(self._earlier_connections_s + frame.time_s):
             with WORKBENCH:
                 self._examine_key_frame(frame.grey(), frame.time_s)
         interval_s = self.frame_interval_s
@@ -162,22 +174,22 @@ class ClipMaker:
     def _examine(self, picture: Image, bars: Bars, time_s: float) -> None:
         examined = resized(bars.removed(picture), *EXAMINED_SIZE)
         self._view = self.framing.tour.view_of(examined) if self.framing.tour else None
-        self._freeze.look(examined, time_s, self._masks(picture, bars))
+        self._freeze.look(examined, self._earlier_connections_s + time_s, self._masks(picture, bars))
         self._blank = is_blank(examined, self._freeze.noise)
 
     def _examine_key_frame(self, picture: Image, time_s: float) -> None:
         same_size = self.still and self.still.picture.shape == picture.shape
         bars = self.still.bars if self.still and same_size else Bars()
         examined = resized(bars.removed(picture), *EXAMINED_SIZE)
-        self._recoding.look(examined, time_s, self._masks(picture, bars), self._freeze.frozen)
+        masks = self._masks(picture, bars)
+        self._recoding.look(examined, self._earlier_connections_s + time_s, masks, self._freeze.frozen)
 
     def _masks(self, picture: Image, bars: Bars) -> list[Box]:
         size = picture.shape[1], picture.shape[0]
         return [bars.in_view(mask, size) for mask in self.framing.masks.get(self._view, ())]
 
     def _admits(self, time_s: float, interval_s: float, changed: bool) -> bool:
-        longest_gap_s = _LONGEST_GAP_SPACINGS * max(self._manifest.frame_spacing_s, interval_s)
-        broken = changed or not self._times or time_s - self._times[-1] > longest_gap_s
+        broken = changed or not self._times or time_s - self._times[-1] > longest_gap_s(self._manifest, interval_s)
         if self._blank:
             self._restart(Reason.BLANK)
         elif interval_s > _LONGEST_FRAME_INTERVAL_S:

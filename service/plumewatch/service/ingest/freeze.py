@@ -60,7 +60,7 @@ class FreezeDetector:
         self._scene_new_s = -math.inf
         self._recent: deque[_Change] = deque()
         self._live_noise: deque[float] = deque(maxlen=60)
-        self.noise, self.frozen = 0.0, False
+        self.noise, self.frozen, self.reconnected = 0.0, False, False
 
     def look(self, image: Image, time_s: float, masks: Sequence[Box] = ()) -> None:
         previous, self._previous = self._previous, image
@@ -77,11 +77,20 @@ class FreezeDetector:
         new_rows = min(((_tile_changes(image, old) > _RECODING) & watched).any(1).sum() for old in self._new_pictures)
         if new_rows > _CLOCK_ROWS:
             self._scene_new_s = time_s
+            if self.reconnected:
+                # The camera was restarted, and its noise may be other than it was.
+                self._live_noise.clear()
+        self.reconnected = False
         self.frozen = bool(new_rows <= _CLOCK_ROWS) and (self._noise_stopped() or self._window_is_dead(time_s))
         if not self.frozen:
             self._live_noise.append(self.noise)
             if new_rows:
                 self._new_pictures.append(image)
+
+    @property
+    def repeating_share(self) -> float:
+        """Of the last few seconds' pictures."""
+        return sum(change.largest < _REPEAT for change in self._recent) / max(1, len(self._recent))
 
     def _noise_stopped(self) -> bool:
         lately = list(self._live_noise)[-12:]
@@ -99,5 +108,4 @@ class FreezeDetector:
         if usual >= _VISIBLE_NOISE and now < usual / drop:
             return True
         # With no noise to go by, one bird may be the only sign of life. It moves in every frame, and a clock does not.
-        repeats = sum(change.largest < _REPEAT for change in self._recent)
-        return repeats >= _REPEAT_SHARE * len(self._recent)
+        return self.repeating_share >= _REPEAT_SHARE
