@@ -96,6 +96,9 @@ def test_god_videos_own_annotations_are_read_in_frame_order_from_zero(shared, tm
 @pytest.mark.parametrize("name", ["libx264.mp4", "libx264.mkv", "libx264.ts", "mpeg4.avi", "mpeg2video.mpg"])
 def test_every_frame_of_a_video_is_found_by_its_number(tmp_path, name, gap):
     recording = Recording.of_video(counting_video(tmp_path / name, name.partition(".")[0], gap))
+    assert recording.fps == pytest.approx(25)
+    # An MPEG program stream does not stamp every small frame.
+    assert recording.frames_after_gaps(0.5) == pytest.approx([40] * bool(gap), abs=10 * name.endswith(".mpg"))
     in_order = [picture.mean() for picture in recording.pictures()]
     assert in_order == pytest.approx(range(0, 200, 2), abs=5)
     assert [next(recording.pictures(first)).mean() for first in range(100)] == in_order

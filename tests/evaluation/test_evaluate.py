@@ -1,6 +1,7 @@
 import json
 import shutil
 from base64 import b64decode
+from dataclasses import replace
 
 import av
 import cv2
@@ -8,10 +9,13 @@ import numpy as np
 import pytest
 from playwright.sync_api import sync_playwright
 
+from plumewatch.evaluation.alarm_figures import Raised, outcome
 from plumewatch.evaluation.gallery import Mistake, illustrations
+from plumewatch.evaluation.results import results
 from plumewatch.evaluation.videos import Video
+from plumewatch.runtime.clips import frames_needed
 from plumewatch.runtime.recordings import Recording
-from plumewatch.service.replay import pictures_at
+from plumewatch.service.replay import pictures_at, watch_recording
 from support.processes import plumewatch
 from support.videos import counting_video
 
@@ -81,3 +85,16 @@ def test_an_error_shows_its_own_frame_after_a_gap_in_the_timestamps(tmp_path):
     assert [len(addresses) for addresses in shown.values()] == [2, 2, 0]
     jpegs = [np.frombuffer(b64decode(pair[0].partition(",")[2]), np.uint8) for pair in shown.values() if pair]
     assert [cv2.imdecode(jpeg, cv2.IMREAD_GRAYSCALE).mean() for jpeg in jpegs] == pytest.approx([180, 0], abs=2)
+
+
+@pytest.mark.parametrize("name", ["gap.mp4", "gap.mkv"])
+def test_a_gap_takes_its_time_and_no_scored_clip_spans_it(tmp_path, backend, name):
+    video = Video("a", Recording.of_video(counting_video(tmp_path / name, gap=250)))
+    video.gas = {frame: [] for frame in range(100)}
+    (result,) = results({"a": [video]}, backend, watch_recording, 1, lambda _share: None)
+    assert [judged.frame for judged in result.frames] == list(range(39 + frames_needed(backend.manifest, 25), 100))
+    assert result.watched.seconds == pytest.approx(14, abs=0.15)
+
+    box = (0.1, 0.1, 0.5, 0.5)
+    watched = replace(result.watched, alarms={"normal": [Raised(60, box, 1)]})
+    assert outcome(watched, "normal", {frame: [box] for frame in range(30, 100)}).delays_s == [pytest.approx(11.2)]

@@ -51,7 +51,7 @@ def test_alarms_are_sorted_into_found_false_misplaced_and_repeated():
     gas = {frame: [GAS] for frame in [*range(100, 150), *range(160, 200), *range(1000, 1050)]}
     alarms = [Raised(20, GAS, 0.9), Raised(106, GAS, 0.9), Raised(170, GAS, 0.9), Raised(1010, AWAY, 0.9)]
     alarms.append(Raised(1020, (0, 0, 1, 1), 0.9))
-    watched = Watched(1.0, 3767, judged_s=dict.fromkeys(range(3766), 1.0), alarms={"normal": alarms})
+    watched = Watched(list(range(3768)), judged_s=dict.fromkeys(range(3766), 1.0), alarms={"normal": alarms})
     assert alarm_figures([outcome(watched, "normal", gas)]) == {
         "leaks": 2,
         "found": 1,

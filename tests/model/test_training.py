@@ -10,6 +10,7 @@ import pytest
 import torch
 
 from plumewatch.evaluation.datasets import read_labelled
+from plumewatch.evaluation.videos import Video
 from plumewatch.models.folder import load_model
 from plumewatch.models.presets import PAPER, paper
 from plumewatch.models.training import fitting, replay, run
@@ -24,8 +25,10 @@ from plumewatch.models.training.recipes import Recipe, paper_recipe
 from plumewatch.models.training.validation import calibrate, clip_scores, judged_pictures
 from plumewatch.runtime.errors import UserError
 from plumewatch.runtime.manifest import BUNDLED_MODEL, Manifest
+from plumewatch.runtime.recordings import Recording
 from plumewatch.simulator.footage import Footage
 from support.processes import PLUMEWATCH, free_port, plumewatch
+from support.videos import counting_video
 
 CPU, MANIFEST = Machine(torch.device("cpu"), 0), Manifest.read(BUNDLED_MODEL)
 
@@ -102,8 +105,15 @@ def test_a_video_that_ends_before_its_labels_is_refused_before_the_first_step(la
     whole = (labelled / "leak3.mp4").read_bytes()
     (tmp_path / "leak3.mp4").write_bytes(whole[: len(whole) * 9 // 10])
     shutil.copy(labelled / "leak3.xml", tmp_path)
-    with pytest.raises(UserError, match="leak3 ends before its labelled frame 99"):
+    with pytest.raises(UserError, match=r"leak3\.mp4: is cut off or damaged before its labelled frame 99"):
         LabelledClips(read_labelled([tmp_path], None), (120, 160), MANIFEST, augment=False)
+
+
+def test_no_clip_is_learnt_across_a_gap(tmp_path):
+    video = Video("a", Recording.of_video(counting_video(tmp_path / "gap.mp4", gap=250)))
+    video.gas = {frame: [] for frame in range(100)}
+    ends = LabelledClips([video], (288, 288), PAPER, augment=False).ends
+    assert [frame for _, frame in ends] == [*range(7, 40), *range(47, 100)]
 
 
 @pytest.mark.parametrize("seed", range(8))

@@ -75,7 +75,8 @@ def test_a_whole_frame_that_a_transport_stream_lost_is_damage(tmp_path, pictures
         starts = [packet.pos for packet in video.demux()]
     content = clean.read_bytes()
     (tmp_path / "b.ts").write_bytes(content[: starts[55]] + content[starts[56] :])
-    assert set(troubles_of(tmp_path / "b.ts")[56:75]) == {"damaged"}
+    assert set(troubles_of(tmp_path / "b.ts")[55:74]) == {"damaged"}
+    assert len(troubles_of(tmp_path / "b.ts")) == len(pictures) - 1
 
 
 def test_timestamps_that_go_back_lose_nothing(tmp_path, backend, pictures):

@@ -2,6 +2,7 @@
 
 import math
 import statistics
+from bisect import bisect_left
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Protocol
@@ -31,33 +32,35 @@ class Raised(NamedTuple):
 
 @dataclass
 class Watched:
-    """By frame: the time that each judged clip stands for, and its best detection. Boxes are fractions."""
+    """By frame: its time, the time that each judged clip stands for, and its best detection. Boxes are fractions.
 
-    fps: float
-    frames: int = 0
+    The last of `times_s` is when the last frame ended.
+    """
+
+    times_s: list[float] = field(default_factory=list)
+    seconds: float = 0
     damaged_frames: int = 0
     is_cut_off: bool = False
     judged_s: dict[int, float] = field(default_factory=dict)
     best: dict[int, list[Detection]] = field(default_factory=dict)
     alarms: dict[Sensitivity, list[Raised]] = field(default_factory=dict)
 
-    @property
-    def seconds(self) -> float:
-        return self.frames / self.fps
+    def time_of(self, frame: int) -> float:
+        return self.times_s[min(frame, len(self.times_s) - 1)]
 
     def between(self, first: int, last: int | None) -> "Watched":
-        kept = range(first, self.frames if last is None else min(self.frames, last + 1))
+        kept = range(first, len(self.times_s) if last is None else last + 1)
         return replace(
             self,
-            frames=len(kept),
+            seconds=self.time_of(kept.stop) - self.time_of(first),
             judged_s={frame: seconds for frame, seconds in self.judged_s.items() if frame in kept},
             best={frame: best for frame, best in self.best.items() if frame in kept},
             alarms={level: [alarm for alarm in alarms if alarm.frame in kept] for level, alarms in self.alarms.items()},
         )
 
 
-# Is given each frame's number, and what makes its picture unless it is damaged.
-See = Callable[[int, Callable[[], Image] | None], None]
+# Is given each frame's number and time, and what makes its picture unless it is damaged.
+See = Callable[[int, float, Callable[[], Image] | None], None]
 
 
 class Watch(Protocol):
@@ -79,19 +82,20 @@ class Outcome:
 
 
 def outcome(watched: Watched, sensitivity: Sensitivity, gas: Mapping[int, Sequence[Box]]) -> Outcome:
-    fps = watched.fps
+    time_of = watched.time_of
     leaks: list[list[int]] = []
     for frame in sorted(frame for frame, boxes in gas.items() if boxes):
-        if leaks and frame - leaks[-1][-1] < _SAME_LEAK_S * fps:
+        if leaks and time_of(frame) - time_of(leaks[-1][-1]) < _SAME_LEAK_S:
             leaks[-1].append(frame)
         else:
             leaks.append([frame])
 
     def during(leak: list[int], frame: int) -> bool:
-        return leak[0] <= frame <= leak[-1] + _MEMORY_S * fps
+        return leak[0] <= frame and time_of(frame) <= time_of(leak[-1]) + _MEMORY_S
 
     def on_plume(alarm: Raised) -> bool:
-        recent = (gas.get(frame, ()) for frame in range(alarm.frame - round(_MEMORY_S * fps), alarm.frame + 1))
+        earliest = bisect_left(watched.times_s, time_of(alarm.frame) - _MEMORY_S)
+        recent = (gas.get(frame, ()) for frame in range(earliest, alarm.frame + 1))
         return any(
             overlap(alarm.box, box) >= _ON_PLUME_OVERLAP and area(alarm.box) <= max(_MOST_OF_THE_PICTURE, 2 * area(box))
             for boxes in recent
@@ -105,7 +109,7 @@ def outcome(watched: Watched, sensitivity: Sensitivity, gas: Mapping[int, Sequen
         result.misplaced += [alarm for alarm in within if alarm not in right]
         result.repeats += max(0, len(right) - max(len(gas[frame]) for frame in leak))
         if right:
-            result.delays_s.append((right[0].frame - leak[0]) / fps)
+            result.delays_s.append(time_of(right[0].frame) - time_of(leak[0]))
         else:
             result.missed.append(leak[len(leak) // 2])
     result.false = [alarm for alarm in alarms if not any(during(leak, alarm.frame) for leak in leaks)]

@@ -81,7 +81,10 @@ def _add_labels(video: Video, root: Element, task: Element, places: Mapping[int,
     if last not in places and not video.recording.is_frames:
         places = {number: number for number in range(video.recording.counted_length())}
     if not labelled or any(number not in places for number in labelled):
-        raise UserError(f"{shown}: is for frames {first} to {last}, and some are missing. Give it its whole video.")
+        raise UserError(
+            f"{shown}: is for frames {first} to {last}, and some are missing: its video has {len(places)}. "
+            "Give it its whole video."
+        )
     video.gas = {places[number]: [] for number in labelled}
     height, width = next(video.recording.pictures()).shape
     size = (

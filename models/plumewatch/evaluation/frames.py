@@ -10,7 +10,7 @@ from numpy.random import Generator
 from plumewatch.evaluation.average_precision import Picture
 from plumewatch.evaluation.videos import Video, as_fractions
 from plumewatch.runtime.backend import Backend, checked_run
-from plumewatch.runtime.clips import frames_needed, newest_clip
+from plumewatch.runtime.clips import frames_needed, longest_gap_s, newest_clip
 from plumewatch.runtime.detections import Detection, Floats, distinct_detections
 from plumewatch.runtime.errors import UserError
 from plumewatch.runtime.images import Image
@@ -38,14 +38,17 @@ class FrameScorer:
         self._batch: list[tuple[int, tuple[int, int], Image]] = []
         self._recent: deque[Image] = deque(maxlen=self._needed)
         self._judged: list[JudgedFrame] = []
+        self._time_s, self._longest_gap_s = 0.0, longest_gap_s(backend.manifest, 1 / video.recording.fps)
 
-    def see(self, frame: int, grey: Callable[[], Image] | None) -> None:
+    def see(self, frame: int, time_s: float, grey: Callable[[], Image] | None) -> None:
         if not self._wanted:
             return
         manifest, wanted = self._backend.manifest, frame in self._wanted
         self._wanted.discard(frame)
-        if grey is None:
+        step_s, self._time_s = time_s - self._time_s, time_s
+        if grey is None or step_s > self._longest_gap_s:
             self._recent.clear()
+        if grey is None:
             return
         self._recent.append(manifest.prepared(picture := grey()))
         if wanted and len(self._recent) == self._needed:

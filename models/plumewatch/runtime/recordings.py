@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Self
 
@@ -22,6 +23,7 @@ PICTURE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff"}
 # The rate of GOD-Video and of most gas cameras, for frames that do not state theirs.
 USUAL_FPS = 25.0
 MOST_PIXELS = 36_000_000
+_FRAMES_TIMED, _RATE_TOLERANCE = 12, 1.1
 _GREY_16_BIT = int.from_bytes(b"Y1\0\x10", "little")
 
 # The libraries' own complaints would stand beside our error, which says more.
@@ -70,8 +72,7 @@ class Recording:
     @classmethod
     def of_video(cls, path: Path, fps: float | None = None) -> Self:
         capture = _opened(path)
-        stated_fps, length = capture.get(cv2.CAP_PROP_FPS), int(capture.get(cv2.CAP_PROP_FRAME_COUNT))
-        return cls(path, fps or (stated_fps if stated_fps > 0 else USUAL_FPS), length, fps)
+        return cls(path, fps or _rate_between_gaps(capture), int(capture.get(cv2.CAP_PROP_FRAME_COUNT)), fps)
 
     @classmethod
     def of_frames(cls, files: list[Path], fps: float | None = None) -> Self:
@@ -84,6 +85,11 @@ class Recording:
     def counted_length(self) -> int:
         """A header can be wrong either way. This decodes a video once, which seeking in it needs too."""
         return self.length if self.is_frames else len(self._index)
+
+    def frames_after_gaps(self, longest_s: float) -> list[int]:
+        """A rate that was given overrides the timestamps."""
+        times_s = [] if self.is_frames or self.given_fps else self._index.times_s
+        return [frame for frame, (before_s, at_s) in enumerate(pairwise(times_s), 1) if at_s - before_s > longest_s]
 
     def pictures(self, first: int = 0, step: int = 1) -> Iterator[Image]:
         """Grey levels from 0 to 255."""
@@ -113,6 +119,16 @@ class Recording:
             if index >= first and (index - first) % step == 0:
                 yield capture.retrieve()[1]
             index += 1
+
+
+def _rate_between_gaps(capture: cv2.VideoCapture) -> float:
+    """An MP4 states its average rate, which a gap lowers."""
+    stated_fps = capture.get(cv2.CAP_PROP_FPS)
+    steps_s = np.diff([capture.get(cv2.CAP_PROP_POS_MSEC) / 1000 for _ in range(_FRAMES_TIMED) if capture.grab()])
+    is_even = len(steps_s) and steps_s.max() < _RATE_TOLERANCE * steps_s.min()
+    if is_even and (fps := float(1 / steps_s.mean())) > _RATE_TOLERANCE * stated_fps:
+        return round(fps, 3)
+    return stated_fps if stated_fps > 0 else USUAL_FPS
 
 
 def _opened(path: Path) -> cv2.VideoCapture:

@@ -26,6 +26,10 @@ class FrameIndex:
         counts = Counter(self._marks)
         self._numbers = {mark: number for number, mark in enumerate(self._marks) if counts[mark] == 1}
 
+    @property
+    def times_s(self) -> list[float]:
+        return [mark.time_ms / 1000 for mark in self._marks]
+
     def __len__(self) -> int:
         return len(self._marks)
 

@@ -19,7 +19,7 @@ SeedOption = Annotated[int, typer.Option(min=0, max=2**32, help="Decides the fir
 DeviceOption = Annotated[Literal["auto", "cpu", "cuda"], typer.Option(help="auto takes a GPU if there is one.")]
 
 _STEPS_A_LINE = 100
-_LABELLED = "A COCO file in GOD-Video's layout, or a CVAT video export,"
+_LABELLED = "A COCO file in GOD-Video's layout, a CVAT video export or a folder of exports,"
 
 
 @contextmanager

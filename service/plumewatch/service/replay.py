@@ -23,15 +23,14 @@ def watch_recording(recording: Recording, backend: Backend, first: int = 0, see:
     def seen(frames: Iterable[Frame]) -> Iterator[Frame]:
         for frame in frames:
             if see:
-                see(frame.index, frame.grey)
+                see(frame.index, frame.time_s, frame.grey)
             yield frame
 
     with Reel(recording.source, recording.given_fps) as reel:
         watched = watch(seen(islice(reel, first, None)), reel.fps, backend)
     if reel.unreadable:
         raise reel.unreadable[0]
-    # Timestamps can belie the rate that a file states.
-    return replace(watched, fps=reel.frames / reel.end_s, is_cut_off=reel.is_cut_off)
+    return replace(watched, is_cut_off=reel.is_cut_off)
 
 
 def pictures_at(recording: Recording, wanted: set[int]) -> Iterator[tuple[int, Image]]:
@@ -45,9 +44,10 @@ def pictures_at(recording: Recording, wanted: set[int]) -> Iterator[tuple[int, I
 def watch(frames: Iterable[Frame], fps: float, backend: Backend) -> Watched:
     maker, threshold_at = ClipMaker(backend.manifest), backend.manifest.threshold_at
     trackers = {level: LeakTracker(TrackingRules(threshold_at(level))) for level in get_args(Sensitivity)}
-    watched, previous_s = Watched(fps, alarms={level: [] for level in trackers}), -math.inf
+    watched, previous_s = Watched(alarms={level: [] for level in trackers}), -math.inf
     for frame in frames:
-        watched.frames += 1
+        # The frames before a late start take no time.
+        watched.times_s += [frame.time_s] * (frame.index + 1 - len(watched.times_s))
         watched.damaged_frames += frame.grey is None
         if not (clip := maker.offer(frame)):
             continue
@@ -58,4 +58,5 @@ def watch(frames: Iterable[Frame], fps: float, backend: Backend) -> Watched:
         for level, tracker in trackers.items():
             raised = tracker.update(clip.time_s, clip.span_s, detections, clip.look)[0]
             watched.alarms[level] += [Raised(clip.index, track.box, track.score) for track in raised]
-    return watched
+    watched.times_s.append(max(watched.times_s, default=0) + 1 / fps)
+    return watched.between(0, None)

@@ -120,6 +120,7 @@ class _Scanner:
             self._report.faults.append(Fault(0, end_s, Reason.TOO_SHORT))
         if reel.is_cut_off:
             self._report.faults.append(Fault(end_s, round(reel.stated_s, 3), Reason.CUT_OFF))
+        self._report.faults.sort(key=lambda fault: fault.from_s)
 
     def annotated(self, frame: Frame) -> Image | None:
         grey = frame.grey() if frame.grey else self._maker.picture

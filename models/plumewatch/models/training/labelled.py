@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from plumewatch.evaluation.videos import Video
 from plumewatch.models.training.batches import SLOTS, Batch
-from plumewatch.runtime.clips import frames_needed, newest_clip
+from plumewatch.runtime.clips import frames_needed, longest_gap_s, newest_clip
 from plumewatch.runtime.detections import Box, area
 from plumewatch.runtime.errors import UserError
 from plumewatch.runtime.images import CLIP_FRAMES, Image
@@ -26,15 +26,7 @@ class LabelledClips:
     def __init__(self, videos: Sequence[Video], shape: Shape, manifest: Manifest, augment: bool) -> None:
         self._manifest = manifest.model_copy(update={"input_height": shape[0], "input_width": shape[1]})
         self._augment = augment
-        for video in videos:
-            if (last := max(video.gas, default=0)) >= video.recording.counted_length():
-                raise UserError(f"Video {video.name} ends before its labelled frame {last}. Copy it again.")
-        self.ends = [
-            (video, frame)
-            for video in videos
-            for frame in video.gas
-            if frame + 1 >= frames_needed(manifest, video.recording.fps)
-        ]
+        self.ends = [(video, frame) for video in videos for frame in _ends_of_whole_clips(video, manifest)]
         if not self.ends:
             raise UserError("No labelled frame has a whole clip before it. Give longer videos, or the true --fps.")
 
@@ -64,6 +56,18 @@ class LabelledClips:
         centre = np.reshape(gas[rng.integers(len(gas))], (2, 2)).mean(0) if gas else rng.random(2)
         corner = np.clip(centre - sides * rng.random(2), np.minimum(0, 1 - sides), np.maximum(0, 1 - sides))
         return np.concatenate([corner, corner + sides])
+
+
+def _ends_of_whole_clips(video: Video, manifest: Manifest) -> list[int]:
+    recording = video.recording
+    if (last := max(video.gas, default=0)) >= (length := recording.counted_length()):
+        raise UserError(
+            f"{recording.source}: is cut off or damaged before its labelled frame {last}, "
+            f"and only {length} frames can be read. Copy it again."
+        )
+    starts = [0, *recording.frames_after_gaps(longest_gap_s(manifest, 1 / recording.fps))]
+    too_early = {start + later for start in starts for later in range(frames_needed(manifest, recording.fps) - 1)}
+    return [frame for frame in video.gas if frame not in too_early]
 
 
 def _cut(picture: Image, window: Image) -> Image:

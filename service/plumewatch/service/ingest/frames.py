@@ -113,12 +113,12 @@ def decoded_frames(
     decoder = stream.codec_context
     coding = Coding(decoder.name, decoder.extradata, decoder.width, decoder.height, decoder.pix_fmt)
 
-    def noted() -> Iterator[tuple[float | None, "av.Packet[Any] | None"]]:
+    def noted() -> Iterator[tuple[float | Reason | None, "av.Packet[Any] | None"]]:
         skipping, corrupt = False, deque([False] * _LOSS_MARKED_AHEAD, _LOSS_MARKED_AHEAD)
         for packet in container.demux(stream):
             # A decoder does not notice when whole frames are missing. Before a key frame, as at a join, it is harmless.
             if corrupt[0] and packet.size and not (packet.is_keyframe or skipping):
-                yield None, None
+                yield Reason.DAMAGED, None
             corrupt.append(packet.is_corrupt)
             if packet.size:
                 since.append(Coded(coding, bytes(packet), packet.is_keyframe))
@@ -131,7 +131,13 @@ def decoded_frames(
                 decoder.flush_buffers()
             yield None, packet
 
-    for index, (skipped_stamp, picture, intact) in enumerate(decoded(decoder, noted())):
+    # A loss spoils the frames that follow, and is not a frame itself.
+    results = (
+        (label, picture, intact)
+        for label, picture, intact in decoded(decoder, noted())
+        if not isinstance(label, Reason)
+    )
+    for index, (skipped_stamp, picture, intact) in enumerate(results):
         packets, since[:] = tuple(since), []
         if skipped_stamp is not None:
             last_stamp = skipped_stamp if math.isnan(last_stamp) else last_stamp
