@@ -27,22 +27,18 @@ class Trial(NamedTuple):
 def try_camera(source: Path | str, manifest: Manifest) -> Trial:
     """A camera passes when it gives a clip that is fit to judge, and is not about to prove frozen."""
     maker, deadline_s = ClipMaker(manifest), time.monotonic() + _PATIENCE_S
-    passed = None
     try:
         for frame, _ in live_frames(source, threading.Event()):
-            if clip := maker.offer(frame):
-                passed = Trial(Reason.OK, clip.size, 1 / maker.frame_interval_s, _jpeg(maker.picture))
-                if maker.repeating_share < _DOUBTFUL_REPEATS or frame.time_s > _FREEZE_SHOWS_S:
-                    return passed
+            clip = maker.offer(frame)
+            if clip and (maker.repeating_share < _DOUBTFUL_REPEATS or frame.time_s > _FREEZE_SHOWS_S):
+                return Trial(Reason.OK, clip.size, 1 / maker.frame_interval_s, _jpeg(maker.picture))
             if time.monotonic() > deadline_s:
                 break
     except StreamError as error:
         # The end of a file says less than what was wrong with its picture.
         if error.reason is not Reason.DOWN or not isinstance(source, Path) or maker.trouble is Reason.STARTING:
             return Trial(error.reason)
-    if passed and not maker.trouble:
-        return passed
-    return Trial(maker.trouble or Reason.DOWN, jpeg=_jpeg(maker.picture))
+    return Trial(maker.trouble or Reason.TOO_SHORT, jpeg=_jpeg(maker.picture))
 
 
 def _jpeg(picture: Image | None) -> bytes | None:
