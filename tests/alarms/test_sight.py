@@ -16,9 +16,13 @@ def timeline(trouble, seconds, judged=lambda t: True):
     return changes, sight.reason(seconds)
 
 
-@pytest.mark.parametrize("reason", [Reason.DOWN, Reason.FROZEN, Reason.BLANK, Reason.DAMAGED])
+@pytest.mark.parametrize("reason", [Reason.DOWN, Reason.BLANK, Reason.DAMAGED])
 def test_lasting_trouble_is_a_fault_that_clears_after_steady_judging(reason):
     assert timeline(lambda t: reason if 10 < t <= 30 else None, 40) == ([16, 33], Reason.OK)
+
+
+def test_a_freeze_takes_longer_to_clear_and_a_shutter_does_not_start_that_again():
+    assert timeline(lambda t: Reason.FROZEN if 10 < t <= 30 or 45 < t <= 48 else None, 70) == ([16, 63], Reason.OK)
 
 
 def test_a_shutter_freeze_and_the_refill_after_it_are_ridden_out():

@@ -65,6 +65,16 @@ def test_a_freeze_outlasts_a_new_connection_and_a_live_picture_ends_it(tmp_path,
     assert set(troubles[-25:]) == {None}
 
 
+@pytest.mark.parametrize("frozen", [True, False])
+def test_a_freeze_shows_over_connections_that_are_each_too_short_for_it(tmp_path, frozen):
+    frames = list(simulated(Scenario(11, distractors=False), 0.04 if frozen else 50))
+    parts = [frames * 250 if frozen else frames[250 * turn :][:250] for turn in range(5)]
+    options = constant_rate(150)
+    paths = [encode(tmp_path / f"{n}.mp4", part, "libx264", "yuv420p", options=options) for n, part in enumerate(parts)]
+    assert "frozen" not in troubles_of(paths[0])
+    assert set(troubles_of(*paths)[-500:]) == ({"frozen"} if frozen else {"starting", None})
+
+
 def test_a_frozen_camera_may_come_back_with_less_noise(tmp_path):
     frozen = Scenario(11, distractors=False, grain_levels=4, faults=(CameraFault(FaultKind.FREEZE, 15, 17),))
     restarted = (frame // 2 for frame in simulated(Scenario(11, distractors=False, grain_levels=1), 10, fps=5))

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from plumewatch.alarms.reasons import Reason
 from plumewatch.runtime.detections import Detection
 from plumewatch.runtime.errors import UserError
 from plumewatch.service.station.batcher import Batcher
@@ -59,6 +60,22 @@ def test_a_restart_neither_loses_nor_doubles_a_standing_alarm(site):
     site.run(31, [])
     assert site.alarms()[0] == ("leak", "normal")
     assert [event.seq for event in site.desk.history.events_after(0, 100)] == [1, 2, 3, 4, 5]
+
+
+def test_a_freeze_that_is_slow_to_show_after_a_restart_stays_one_fault(site):
+    def freeze():
+        site.plant.set_trouble("north", Reason.FROZEN)
+        for _ in range(20):
+            site.now_s += 0.5
+            site.plant.tick()
+
+    freeze()
+    site.restart()
+    site.run(25, [])
+    assert site.reads("leak", "reason") == (None, "recovering")
+    freeze()
+    site.run(31, [])
+    assert site.reads("leak", "fault_count") == (False, 1)
 
 
 def test_a_removed_cameras_alarms_wait_for_the_operator(site):

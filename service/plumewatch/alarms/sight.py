@@ -9,6 +9,8 @@ _SLOWEST_GOOD_INTERVAL_S = 1.4
 # A camera of 1 frame a second needs this long to fill its first clip.
 _FILLING_S = 8.0
 _RECOVERY_S = 3.0
+# A freeze can take this long to show again, to a service that was restarted or to another worker.
+_RECOVERY_FROM_FREEZE_S = 30.0
 # Results that come now late and now on time must not make the reading flicker.
 _SLOW_LASTS_S = 5.0
 
@@ -16,10 +18,11 @@ _SLOW_LASTS_S = 5.0
 class Sight:
     """One camera's health. `trouble` is what its reader reports, or None while that makes clips."""
 
-    def __init__(self, fault_delay_s: float, now_s: float, faulted: bool = False) -> None:
+    def __init__(self, fault_delay_s: float, now_s: float, standing_fault: Reason | None = None) -> None:
         self.trouble: Reason | None = Reason.CONNECTING
         # A camera that is watched in turns has one fault for as long as that lasts, and not one for each turn.
-        self.faulted, self.in_turns = faulted, False
+        self.faulted, self.in_turns = standing_fault is not None, False
+        self._unproven_s = _RECOVERY_FROM_FREEZE_S * (standing_fault is Reason.FROZEN)
         self.fault_delay_s, self._now_s = fault_delay_s, now_s
         self._judged_s: float | None = None
         self._interrupted, self._slow_until_s = False, -math.inf
@@ -61,9 +64,12 @@ class Sight:
                 reason is Reason.UNJUDGED and self._judged_s is None
             )
             self.faulted |= self._earlier_blind_s + self._blind_s >= self.fault_delay_s + _FILLING_S * filling
+            if reason is Reason.FROZEN and self._blind_s >= self.fault_delay_s:
+                self._unproven_s = _RECOVERY_FROM_FREEZE_S
             return
         # One spell leaves at most half the delay owing, so a slow start does not make a fault of the next hiccup.
         owed_s = self._earlier_blind_s + min(self._blind_s, self.fault_delay_s / 2)
         self._earlier_blind_s = max(0, min(owed_s, self.fault_delay_s) - elapsed_s)
         self._blind_s, self._seeing_s = 0, self._seeing_s + elapsed_s
-        self.faulted &= self.in_turns or self._seeing_s < _RECOVERY_S
+        self._unproven_s -= elapsed_s
+        self.faulted &= self.in_turns or self._seeing_s < _RECOVERY_S or self._unproven_s > 0

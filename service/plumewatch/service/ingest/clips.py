@@ -102,12 +102,15 @@ class ClipMaker:
     def repeating_share(self) -> float:
         return self._freeze.repeating_share
 
-    def reconnected(self) -> "ClipMaker":
+    def reconnected(self, is_file: bool = False) -> "ClipMaker":
         """For the same camera's next connection. Connecting again is no sign of life, so a freeze goes on."""
-        maker = ClipMaker(self._manifest, self.framing)
-        if self._freeze.frozen or self._recoding.frozen:
-            maker._freeze, maker._recoding, self._freeze.reconnected = self._freeze, self._recoding, True
-            maker._earlier_connections_s = self._earlier_connections_s + max(0, self._frame_s) + self.frame_interval_s
+        maker, frozen = ClipMaker(self._manifest, self.framing), self._freeze.frozen or self._recoding.frozen
+        maker._earlier_connections_s = self._earlier_connections_s + max(0, self._frame_s) + self.frame_interval_s
+        if frozen:
+            maker._freeze, self._freeze.reconnected = self._freeze, True
+        # Key frames may take longer to repeat than a connection lasts. Those of a file repeat at every turn.
+        if frozen or not is_file:
+            maker._recoding = self._recoding
         return maker
 
     def offer(self, frame: Frame) -> Clip | None:

@@ -96,7 +96,7 @@ def live_frames(
 def watch_camera(source: Path | str, manifest: Manifest, listener: CameraListener, stop: threading.Event) -> None:
     maker, retry_s = ClipMaker(manifest), _FIRST_RETRY_S
     while not stop.is_set():
-        maker, reason = maker.reconnected(), Reason.DOWN
+        maker, reason = maker.reconnected(isinstance(source, Path)), Reason.DOWN
         try:
             for frame, captured_s in live_frames(source, stop, lambda: listener.resting):
                 sample = maker.still
