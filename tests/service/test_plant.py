@@ -69,6 +69,7 @@ def test_a_freeze_that_is_slow_to_show_after_a_restart_stays_one_fault(site):
             site.now_s += 0.5
             site.plant.tick()
 
+    site.run(15, None)
     freeze()
     site.restart()
     site.run(25, [])

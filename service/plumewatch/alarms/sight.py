@@ -18,11 +18,12 @@ _SLOW_LASTS_S = 5.0
 class Sight:
     """One camera's health. `trouble` is what its reader reports, or None while that makes clips."""
 
-    def __init__(self, fault_delay_s: float, now_s: float, standing_fault: Reason | None = None) -> None:
+    def __init__(self, fault_delay_s: float, now_s: float, faulted: bool = False) -> None:
         self.trouble: Reason | None = Reason.CONNECTING
         # A camera that is watched in turns has one fault for as long as that lasts, and not one for each turn.
-        self.faulted, self.in_turns = standing_fault is not None, False
-        self._unproven_s = _RECOVERY_FROM_FREEZE_S * (standing_fault is Reason.FROZEN)
+        self.faulted, self.in_turns = faulted, False
+        # A fault keeps only its first cause, so any that stands at a start may be a freeze by now.
+        self._unproven_s = _RECOVERY_FROM_FREEZE_S * faulted
         self.fault_delay_s, self._now_s = fault_delay_s, now_s
         self._judged_s: float | None = None
         self._interrupted, self._slow_until_s = False, -math.inf

@@ -54,9 +54,8 @@ class Plant:
                 self._desk.clear(alarm.id)
 
     def _restored(self, name: str) -> CameraState:
-        number = self._fault_ids.get((name, "blindness"))
-        fault = None if number is None else self._desk.open[number].reason
-        camera = CameraState(Sight(self._desk.settings.fault_delay_s, self._clock(), fault))
+        faulted = (name, "blindness") in self._fault_ids
+        camera = CameraState(Sight(self._desk.settings.fault_delay_s, self._clock(), faulted))
         if settled_s := self._desk.history.leak_settled_s(name):
             self._hold_latch(camera, settled_s)
         return camera
