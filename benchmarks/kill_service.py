@@ -56,6 +56,8 @@ def problems(service, told, answered, seen):
         same = all(one[key] == other[key] for key in ("camera", "kind")) and one["priority"] == other["priority"]
         if same and other["raised_at"] < (one["cleared_at"] or "never"):
             yield f"{other['id']} doubles {one['id']}"
+    if not seen:
+        yield "no evidence was published, so none was checked"
     for number, complete in seen.items():
         evidence = service.get(f"alarms/{number}/evidence")["evidence"]
         if not evidence or evidence["complete"] < complete:
