@@ -34,7 +34,7 @@ def watch_recording(recording: Recording, backend: Backend, first: int = 0, see:
 
 
 def pictures_at(recording: Recording, wanted: set[int]) -> Iterator[tuple[int, Image]]:
-    """It reads from the start, since seeking goes by time, and finds another frame after a gap."""
+    """From the decoder that watched it, since `Recording.pictures` numbers frames differently after damage."""
     with Reel(recording.source, recording.given_fps) as reel:
         for frame in islice(reel, max(wanted) + 1):
             if frame.index in wanted and frame.grey:
@@ -59,4 +59,5 @@ def watch(frames: Iterable[Frame], fps: float, backend: Backend) -> Watched:
             raised = tracker.update(clip.time_s, clip.span_s, detections, clip.look)[0]
             watched.alarms[level] += [Raised(clip.index, track.box, track.score) for track in raised]
     watched.times_s.append(max(watched.times_s, default=0) + 1 / fps)
-    return watched.between(0, None)
+    watched.seconds = watched.times_s[-1] - watched.times_s[0]
+    return watched
